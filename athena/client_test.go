@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/athenaload/athenaload/athena"
-	"github.com/athenaload/athenaload/internal/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/fault"
 )
 

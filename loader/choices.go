@@ -1,6 +1,6 @@
 package loader
 
-import "github.com/athenaload/athenaload/internal/target"
+import "github.com/athenaload/athenaload/internal/table/target"
 
 // IfExists says what a load does if the table exists or its location is not empty.
 type IfExists string

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/athenaload/athenaload/athena"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // Description is a table as the next load would find it.

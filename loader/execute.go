@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/athenaload/athenaload/internal/datafile"
-	"github.com/athenaload/athenaload/internal/encode"
-	"github.com/athenaload/athenaload/internal/infer"
-	"github.com/athenaload/athenaload/internal/output"
-	"github.com/athenaload/athenaload/internal/pipeline"
-	"github.com/athenaload/athenaload/internal/route"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/columns/infer"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
+	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/write/datafile"
+	"github.com/athenaload/athenaload/internal/write/encode"
+	"github.com/athenaload/athenaload/internal/write/output"
+	"github.com/athenaload/athenaload/internal/write/route"
 	"github.com/athenaload/athenaload/schema"
 )
 

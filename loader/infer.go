@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/athenaload/athenaload/internal/shred"
+	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/schema"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/athenaload/athenaload/internal/limit"
+	"github.com/athenaload/athenaload/internal/columns/limit"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/schema"
 )

@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/athenaload/athenaload/internal/commit"
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/job"
-	"github.com/athenaload/athenaload/internal/pipeline"
+	"github.com/athenaload/athenaload/internal/run/job"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
 	"github.com/athenaload/athenaload/internal/store/open"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/table/hive"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // The statuses of a [Job] and of a [Shard], beside those of a load.
@@ -169,8 +169,8 @@ func (j *jobStep) adopt(given Config) error {
 	config := given.processSettings(j.settings.Config)
 	config.Location, config.LoadID, config.TableFormat = j.Location, j.LoadID, given.TableFormat
 	switch name := j.settings.TableFormat; {
-	case name == commit.Hive().Name():
-		config.TableFormat = commit.Hive()
+	case name == hive.Format().Name():
+		config.TableFormat = hive.Format()
 	case config.TableFormat == nil || config.TableFormat.Name() != name:
 		return fault.Config("job %q is for a table of format %q; set Config.TableFormat to it", j.LoadID, name)
 	}

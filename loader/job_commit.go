@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/athenaload/athenaload/internal/columns/infer"
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/infer"
-	"github.com/athenaload/athenaload/internal/job"
+	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/internal/store"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/partition"
 )
 

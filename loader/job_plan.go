@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/athenaload/athenaload/internal/columns/infer"
+	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/infer"
-	"github.com/athenaload/athenaload/internal/input"
-	"github.com/athenaload/athenaload/internal/job"
-	"github.com/athenaload/athenaload/internal/shred"
+	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/run/job"
 )
 
 // PlanJob starts a load that many processes share. It checks the table as [Load]

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/athenaload/athenaload/internal/columns/infer"
+	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/infer"
-	"github.com/athenaload/athenaload/internal/input"
-	"github.com/athenaload/athenaload/internal/job"
-	"github.com/athenaload/athenaload/internal/pipeline"
-	"github.com/athenaload/athenaload/internal/shred"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/run/job"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // Shard describes one step on one shard of a job. As JSON it is the document that the command prints.

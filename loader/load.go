@@ -15,8 +15,8 @@ import (
 	"slices"
 
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/input"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/writers"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/athenaload/athenaload/internal/columntest"
+	"github.com/athenaload/athenaload/internal/dev/columntest"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/writers"
 )

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/athenaload/athenaload/internal/columntest"
-	"github.com/athenaload/athenaload/internal/jsontest"
+	"github.com/athenaload/athenaload/internal/dev/columntest"
+	"github.com/athenaload/athenaload/internal/dev/jsontest"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/schema"
 )

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/athenaload/athenaload/internal/columns/infer"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
+	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/infer"
-	"github.com/athenaload/athenaload/internal/input"
-	"github.com/athenaload/athenaload/internal/pipeline"
-	"github.com/athenaload/athenaload/internal/route"
-	"github.com/athenaload/athenaload/internal/scalar"
-	"github.com/athenaload/athenaload/internal/shred"
+	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/write/route"
 	"github.com/athenaload/athenaload/schema"
 )
 

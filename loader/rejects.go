@@ -11,10 +11,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/athenaload/athenaload/internal/spill"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/store/open"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/write/spill"
 )
 
 // rejectLine is a line of the rejects file.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/athenaload/athenaload/internal/fieldpath"
-	"github.com/athenaload/athenaload/internal/shred"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/internal/columns/shred"
+	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
 )

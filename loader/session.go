@@ -10,10 +10,10 @@ import (
 
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/input"
-	"github.com/athenaload/athenaload/internal/pipeline"
+	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
 	"github.com/athenaload/athenaload/internal/store/s3store"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/schema"
 )
 

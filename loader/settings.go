@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/athenaload/athenaload/internal/commit"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/table/hive"
 	"github.com/athenaload/athenaload/writers"
 )
 
@@ -40,7 +40,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MultipartSize = cmp.Or(c.MultipartSize, 10*mebibyte)
 	c.MaxPartitions = cmp.Or(c.MaxPartitions, 100_000)
 	if c.TableFormat == nil {
-		c.TableFormat = commit.Hive()
+		c.TableFormat = hive.Format()
 	}
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)

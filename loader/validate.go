@@ -4,12 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/athenaload/athenaload/internal/column"
-	"github.com/athenaload/athenaload/internal/fieldpath"
-	"github.com/athenaload/athenaload/internal/pipeline"
-	"github.com/athenaload/athenaload/internal/route"
-	"github.com/athenaload/athenaload/internal/scalar"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
+	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/write/route"
 )
 
 const (

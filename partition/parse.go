@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/athenaload/athenaload/internal/fieldpath"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/schema"
 )
 

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/athenaload/athenaload/internal/limit"
+	"github.com/athenaload/athenaload/internal/columns/limit"
 )
 
 // parser reads Hive's column syntax.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/athenaload/athenaload/internal/limit"
+	"github.com/athenaload/athenaload/internal/columns/limit"
 )
 
 const maxCommentLength = 255

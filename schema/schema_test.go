@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/athenaload/athenaload/internal/limit"
+	"github.com/athenaload/athenaload/internal/columns/limit"
 )
 
 func TestColumnName(t *testing.T) {

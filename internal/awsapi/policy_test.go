@@ -30,7 +30,7 @@ func TestTheManualsPolicyCoversEveryCall(t *testing.T) {
 	request := regexp.MustCompile(`\b(glue|sdk|s3)\.(\w+)Input\b`)
 	needed := map[string]string{}
 	err = fs.WalkDir(project, ".", func(path string, entry fs.DirEntry, err error) error {
-		if slices.Contains([]string{".git", "internal/fakeaws", "internal/rig", "internal/smoke"}, path) && entry.IsDir() {
+		if slices.Contains([]string{".git", "internal/dev"}, path) && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {

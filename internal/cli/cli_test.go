@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/athenaload/athenaload/internal/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/loader"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/job"
+	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/loader/iceberg"
 )

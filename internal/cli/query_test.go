@@ -8,7 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
-	"github.com/athenaload/athenaload/internal/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 )
 
 var withResults = map[string]string{"ATHENALOAD_QUERY_RESULTS": fakeaws.QueryResults}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/athenaload/athenaload/internal/fakeaws"
-	"github.com/athenaload/athenaload/internal/rig"
+	"github.com/athenaload/athenaload/internal/dev/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/rig"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/loader/iceberg"
 	"github.com/athenaload/athenaload/schema"

@@ -6,7 +6,7 @@
 package iceberg
 
 import (
-	"github.com/athenaload/athenaload/internal/iceberg"
+	"github.com/athenaload/athenaload/internal/table/iceberg"
 	"github.com/athenaload/athenaload/loader"
 )
 

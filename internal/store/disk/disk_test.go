@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/athenaload/athenaload/internal/dev/storetest"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/store/disk"
-	"github.com/athenaload/athenaload/internal/store/storetest"
 )
 
 func TestContract(t *testing.T) {

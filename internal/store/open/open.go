@@ -9,7 +9,7 @@ import (
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/store/disk"
 	"github.com/athenaload/athenaload/internal/store/s3store"
-	"github.com/athenaload/athenaload/internal/target"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // Table returns the store at the request's location.

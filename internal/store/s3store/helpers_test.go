@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/athenaload/athenaload/athena"
-	"github.com/athenaload/athenaload/internal/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/storetest"
 	"github.com/athenaload/athenaload/internal/store"
-	"github.com/athenaload/athenaload/internal/store/storetest"
 )
 
 const (

@@ -18,10 +18,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/athenaload/athenaload/athena"
-	"github.com/athenaload/athenaload/internal/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/storetest"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
-	"github.com/athenaload/athenaload/internal/store/storetest"
 )
 
 // inBubble runs a test on a fake clock, and fails it if it leaves a goroutine behind.

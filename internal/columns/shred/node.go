@@ -1,0 +1,136 @@
+package shred
+
+import (
+	"math"
+
+	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/internal/columns/keymatch"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
+	"github.com/athenaload/athenaload/internal/read/jsontext"
+	"github.com/athenaload/athenaload/schema"
+)
+
+// shortcut names the usual form of a node's values, which value handles inline.
+// Every shortcut gives what convert would, and takes only kinds that are expected.
+type shortcut uint8
+
+const (
+	noShortcut shortcut = iota
+	stringShortcut
+	integerShortcut
+	doubleShortcut
+	decimalShortcut
+	booleanShortcut
+	dateShortcut
+	timestampShortcut
+	structShortcut
+	arrayShortcut
+	mapShortcut
+)
+
+// node is a field of the schema, ready to take values.
+type node struct {
+	vector   *column.Vector
+	shortcut shortcut
+	required bool
+	expected scalar.Kinds
+	// visit is the parent's visit in which this field last got a value.
+	visit uint64
+	// largest bounds the magnitude of an integer that takes the shortcut.
+	largest  uint64
+	children []*node
+	fields   *fields
+	typ      schema.Type
+	name     string
+	path     string
+	// depth counts the arrays and objects around the node's values.
+	depth int
+}
+
+// fields is the part of a struct's node that finds its fields.
+type fields struct {
+	members jsontext.Members[member]
+	// visit numbers the objects seen here.
+	visit    uint64
+	required []*node
+	matcher  keymatch.Matcher
+	// taken lists the members that have a field.
+	taken []*jsontext.Member[member]
+}
+
+// member is what a key stands for.
+type member struct {
+	// node is nil for an extra key.
+	node  *node
+	visit uint64
+	key   string
+	// noted is set once the key has been named as dropped.
+	noted bool
+}
+
+func newNode(f schema.Field, expect *Expect, path string, depth int) *node {
+	n := &node{typ: f.Type, name: f.Name, required: f.Required, expected: scalar.All, path: path, depth: depth}
+	if expect != nil {
+		n.expected = expect.Kinds
+	}
+	n.chooseShortcut()
+	for i, part := range f.Type.Fields {
+		var inner *Expect
+		if expect != nil && expect.Fields != nil {
+			inner = &expect.Fields[i]
+		}
+		n.children = append(n.children, newNode(part, inner, fieldpath.Join(path, f.Type.Kind, part.Name), depth+1))
+	}
+	if f.Type.Kind == schema.Struct {
+		n.fields = &fields{matcher: keymatch.New(f.Type.Fields)}
+		n.fields.members.Init()
+		for _, child := range n.children {
+			if child.required {
+				n.fields.required = append(n.fields.required, child)
+			}
+		}
+	}
+	return n
+}
+
+var shortcuts = map[schema.Kind]struct {
+	shortcut shortcut
+	takes    scalar.Kinds
+}{
+	schema.String:    {stringShortcut, scalar.Strings},
+	schema.TinyInt:   {integerShortcut, scalar.Integer},
+	schema.SmallInt:  {integerShortcut, scalar.Integer},
+	schema.Int:       {integerShortcut, scalar.Integer},
+	schema.BigInt:    {integerShortcut, scalar.Integer},
+	schema.Double:    {doubleShortcut, scalar.Integer | scalar.Fraction},
+	schema.Decimal:   {decimalShortcut, scalar.Integer},
+	schema.Boolean:   {booleanShortcut, scalar.Boolean},
+	schema.Date:      {dateShortcut, scalar.Date},
+	schema.Timestamp: {timestampShortcut, scalar.Timestamp},
+	schema.Struct:    {structShortcut, scalar.Object},
+	schema.Array:     {arrayShortcut, scalar.Array},
+	schema.Map:       {mapShortcut, scalar.Object},
+}
+
+var integerBits = map[schema.Kind]int{schema.TinyInt: 8, schema.SmallInt: 16, schema.Int: 32, schema.BigInt: 64}
+
+func (n *node) chooseShortcut() {
+	if choice := shortcuts[n.typ.Kind]; choice.takes&^n.expected == 0 {
+		n.shortcut = choice.shortcut
+	}
+	n.largest = math.MaxInt64
+	if size, ok := integerBits[n.typ.Kind]; ok {
+		n.largest >>= 64 - size
+	}
+	if n.expected&scalar.Inexact == 0 {
+		n.largest = min(n.largest, jsontext.ExactDouble)
+	}
+}
+
+func (n *node) bind(v *column.Vector) {
+	n.vector = v
+	for i, child := range n.children {
+		child.bind(&v.Children[i])
+	}
+}

@@ -1,0 +1,49 @@
+//go:build linux
+
+package main
+
+import "github.com/athenaload/athenaload/internal/dev/bench/workload"
+
+// A scenario is one conversion of NDJSON to snappy files, with the schema inferred.
+type scenario struct {
+	name, title string
+	input       inputSpec
+	partitionBy string
+	orc         bool
+
+	// The rest is for athenaload alone.
+	oneCore, piped, toS3, iceberg bool
+}
+
+func (s scenario) String() string { return s.name }
+
+func (s scenario) format() string {
+	if s.orc {
+		return "orc"
+	}
+	return "parquet"
+}
+
+var orders = inputSpec{workload: "orders"}
+
+var comparisons = []scenario{
+	{name: "orders", title: "orders", input: orders},
+	{name: "events", title: "events", input: inputSpec{workload: "events"}},
+	{name: "wide", title: "wide", input: inputSpec{workload: "wide"}},
+	{name: "archive", title: "archive", input: inputSpec{workload: "archive", latePaths: true}},
+	{name: "orders-30", title: "orders, 30 partitions", input: orders, partitionBy: workload.Key30},
+	{name: "orders-5000", title: "orders, 5,000 partitions", input: orders, partitionBy: workload.Key5000},
+	{name: "orders-orc", title: "orders to ORC", input: orders, orc: true},
+}
+
+// Each extra differs from plain orders in what its title says.
+var extras = []scenario{
+	{name: "one-core", title: "on one core", input: orders, oneCore: true},
+	{name: "stdin", title: "from a pipe", input: orders, piped: true},
+	{name: "late-change", title: "a type changes in the last record", input: inputSpec{workload: "orders", lateTypeChange: true}},
+	{name: "tenfold", title: "ten times the input", input: inputSpec{workload: "orders", tenfold: true}},
+	{name: "orders-50000", title: "50,000 partitions", input: orders, partitionBy: workload.Key50000},
+	{name: "s3", title: "to S3 and Glue, 30 ms a request", input: orders, toS3: true},
+	{name: "s3-5000", title: "to S3 and Glue, 30 ms a request, 5,000 partitions", input: orders, toS3: true, partitionBy: workload.Key5000},
+	{name: "iceberg", title: "as an Iceberg table", input: orders, iceberg: true},
+}

@@ -1,0 +1,161 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/infer"
+	"github.com/athenaload/athenaload/internal/columns/shred"
+	"github.com/athenaload/athenaload/internal/write/route"
+)
+
+// Sink takes the rows of a pass.
+type Sink interface {
+	// Worker returns the sink's side of one goroutine. It is called before the pass starts.
+	Worker() SinkWorker
+}
+
+// SinkWorker takes one batch at a time.
+type SinkWorker interface {
+	// Batch returns the batch to fill next.
+	Batch() *column.Batch
+	// Prepare does what need not wait for earlier batches. It gets each row's partition.
+	Prepare(partitions []uint32) error
+	// Deliver follows Prepare, in input order.
+	Deliver() error
+}
+
+// Conversion is a pass that turns records into rows.
+type Conversion struct {
+	// Shred needs only its Fields, Extra and SkipHollow.
+	Shred      shred.Options
+	Partitions *route.Partitions
+	Sink       Sink
+	Extent     Extent
+	// Guess is set if the fields were inferred from the head of the input only.
+	Guess *Guess
+}
+
+// Guess is a schema to check while it is used. Once it proves wrong, the pass
+// stops converting and only finishes the inference.
+type Guess struct {
+	Tree *infer.Tree
+	// OnWrong is called once, when the guess proves wrong. No batch is delivered after it.
+	OnWrong func()
+
+	// schema is the tree's. It is nil once its fields have changed.
+	schema atomic.Pointer[infer.Schema]
+}
+
+// NewGuess returns the guess that the tree's schema so far is its last.
+func NewGuess(tree *infer.Tree, schema infer.Schema) *Guess {
+	g := &Guess{Tree: tree}
+	g.schema.Store(&schema)
+	return g
+}
+
+// Schema returns the schema with the warnings of the whole pass, or nil if the guess was wrong.
+func (g *Guess) Schema() *infer.Schema { return g.schema.Load() }
+
+// learn adds a chunk's tree.
+func (g *Guess) learn(seen *infer.Tree) error {
+	guessed := g.Schema()
+	if err := g.Tree.Merge(&seen.Root); err != nil || guessed == nil {
+		return err
+	}
+	// Too many leaves now may still end as a map, so only the last Resolve can refuse.
+	if now, err := g.Tree.Resolve(); err == nil && !now.NeedsEveryRecord && reflect.DeepEqual(now.Fields, guessed.Fields) {
+		g.schema.Store(&now)
+		return nil
+	}
+	g.schema.Store(nil)
+	g.OnWrong()
+	return nil
+}
+
+// Convert reads on from where the Reader stands.
+func (p *Pipeline) Convert(ctx context.Context, conversion Conversion) (Tally, error) {
+	options := &conversion.Shred
+	options.Tick, options.Times, options.StopAtReject = p.Declared.Tick, p.Declared.Times, p.Declared.StopAtReject
+	var tally Tally
+	_, err := p.run(ctx, conversion.Extent == Everything, func() step {
+		s := &converting{Conversion: conversion, observer: observer{pipeline: p}, tally: &tally, sink: conversion.Sink.Worker()}
+		if s.Shred.Router = conversion.Partitions.Router(options.Fields); s.Guess != nil {
+			s.tree = s.Guess.Tree
+		}
+		return s
+	})
+	return tally, err
+}
+
+type converting struct {
+	Conversion
+	observer
+	tally    *Tally
+	sink     SinkWorker
+	shredder *shred.Shredder
+	// expecting is the guess that the shredder checks.
+	expecting *infer.Schema
+	result    shred.Result
+	rows      int64
+	// observed is set if the chunk has been inferred from, rather than converted.
+	observed bool
+}
+
+func (s *converting) work(c *chunk) error {
+	var guessed *infer.Schema
+	if s.Guess != nil {
+		guessed = s.Guess.Schema()
+	}
+	if s.observed = s.Guess != nil && guessed == nil; !s.observed {
+		err := s.convert(c, guessed)
+		if s.observed = errors.Is(err, shred.ErrSurprise); !s.observed {
+			return err
+		}
+	}
+	return s.observe(c, shred.NoLimit)
+}
+
+// convert fills the sink's batch, checking the guess if there is one.
+func (s *converting) convert(c *chunk, guessed *infer.Schema) error {
+	if s.shredder == nil || guessed != s.expecting {
+		options := s.Shred
+		if s.expecting = guessed; guessed != nil {
+			options.Expect = guessed.Expect
+		}
+		s.shredder = shred.New(options)
+	}
+	limit, batch := shred.NoLimit, s.sink.Batch()
+	if s.Extent != Everything {
+		limit = s.Extent.left(s.tally)
+	}
+	if err := s.shredder.Shred(c.text, len(c.Data), limit, batch, &s.result); err != nil {
+		return err
+	}
+	s.rows = int64(batch.Rows)
+	return s.sink.Prepare(s.result.Partitions)
+}
+
+func (s *converting) finish(c *chunk) error {
+	if s.observed {
+		if err := s.Guess.learn(s.seen); err != nil {
+			return err
+		}
+		if s.Guess.Schema() == nil {
+			return s.pipeline.count(s.tally, c, s.seen.Root.Seen, &s.checked)
+		}
+		if err := s.convert(c, nil); err != nil {
+			return err
+		}
+	}
+	if err := s.pipeline.count(s.tally, c, s.rows, &s.result); err != nil || (s.Guess != nil && s.Guess.Schema() == nil) {
+		return err
+	}
+	if err := s.sink.Deliver(); err != nil || !s.Extent.reached(s.tally) {
+		return err
+	}
+	return errEnough
+}

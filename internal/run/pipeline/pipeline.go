@@ -1,0 +1,122 @@
+// Package pipeline makes passes over an input, a chunk to each core at a time,
+// with results that are those of reading it from start to end.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/athenaload/athenaload/internal/columns/shred"
+	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/read/jsontext"
+	"github.com/athenaload/athenaload/internal/write/route"
+)
+
+// Pipeline reads one input.
+type Pipeline struct {
+	Reader *input.Reader
+	// Cancel ends the Reader's context, so that a failed pass need not wait for a stalled pipe.
+	Cancel  context.CancelCauseFunc
+	Workers int
+	// Declared shreds only what is declared, which finds the bad records
+	// before inference sees them. Its Tick, Times and StopAtReject serve every pass.
+	Declared shred.Options
+	Rules    route.Rules
+	// OnRejects is told, in order, of a chunk's bad records and of how many came
+	// before in this pass. Its error ends the pass.
+	OnRejects func(rejects []RecordError, before int64) error
+	// OnChunk is told of the pass so far, in order.
+	OnChunk func(*Tally)
+	// Sequence numbers the next chunk. It only grows, so a key's position in an
+	// earlier pass, which saw no later record first, stays the earliest.
+	Sequence int64
+}
+
+// chunk is a piece of the input, ready to scan.
+type chunk struct {
+	input.Chunk
+	sequence int64
+	index    jsontext.Index
+	text     jsontext.Text
+}
+
+// step handles chunks on one goroutine. Work runs beside that of other chunks;
+// finish follows it, and runs after the finish of every earlier chunk.
+type step interface {
+	work(*chunk) error
+	finish(*chunk) error
+}
+
+// errEnough, from finish, ends a pass with a single step early and without failure.
+var errEnough = errors.New("enough has been read")
+
+// run reads on from where the Reader stands, and reports whether it reached the end.
+func (p *Pipeline) run(ctx context.Context, parallel bool, newStep func() step) (ended bool, err error) {
+	steps := 1
+	if parallel && p.Workers > 1 {
+		// The spare one keeps the cores busy while another waits for its turn.
+		steps = p.Workers + 1
+	}
+	r := &pass{pipeline: p, turn: make(chan error, 1)}
+	r.turn <- nil
+	var group sync.WaitGroup
+	for range steps {
+		s := newStep()
+		group.Go(func() { r.serve(ctx, s) })
+	}
+	group.Wait()
+	switch err := <-r.turn; {
+	case errors.Is(err, errEnough):
+		return false, nil
+	case errors.Is(err, errEnded):
+		return true, nil
+	default:
+		return false, err
+	}
+}
+
+var errEnded = errors.New("the input has ended")
+
+// pass hands out chunks, each with a place in a chain of turns.
+// The first error in input order passes down the rest of the chain.
+type pass struct {
+	pipeline *Pipeline
+	mu       sync.Mutex
+	// turn yields the outcome of every chunk handed out so far.
+	turn chan error
+}
+
+func (r *pass) serve(ctx context.Context, s step) {
+	p := r.pipeline
+	for c := new(chunk); ; {
+		r.mu.Lock()
+		err := p.Reader.Next(&c.Chunk)
+		previous, done := r.turn, make(chan error, 1)
+		c.sequence, r.turn = p.Sequence, done
+		p.Sequence++
+		r.mu.Unlock()
+
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off input, not its end.
+			err = errEnded
+		} else if err == nil {
+			c.text = c.index.Text(c.Data)
+			err = s.work(c)
+		}
+		if earlier := <-previous; earlier != nil {
+			err = earlier
+		} else if err == nil {
+			err = errors.Join(ctx.Err(), s.finish(c))
+		}
+		if done <- err; err != nil {
+			if !errors.Is(err, errEnded) && !errors.Is(err, errEnough) {
+				p.Cancel(err)
+			}
+			return
+		}
+		if cap(c.Data) > 8*mebibyte {
+			c = new(chunk) // One huge record must not keep its memory for good.
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package pipeline
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/athenaload/athenaload/internal/columns/shred"
+)
+
+// Tally counts the records of a pass.
+type Tally struct {
+	Rows     int64 `json:"rows"`
+	Rejected int64 `json:"rejected"`
+	// Notes are in order of first appearance.
+	Notes []shred.Note `json:"notes,omitempty"`
+}
+
+// Note adds a note to those of its kind and path.
+func (t *Tally) Note(note shred.Note) {
+	if i := slices.IndexFunc(t.Notes, func(n shred.Note) bool { return n.Change == note.Change && n.Path == note.Path }); i >= 0 {
+		t.Notes[i].Count += note.Count
+	} else if note.Change != shred.DroppedField || t.drops() < shred.NamedDrops {
+		t.Notes = append(t.Notes, note)
+	}
+}
+
+func (t *Tally) drops() (count int) {
+	for _, note := range t.Notes {
+		if note.Change == shred.DroppedField {
+			count++
+		}
+	}
+	return count
+}
+
+// count adds a chunk to the tally.
+func (p *Pipeline) count(t *Tally, c *chunk, rows int64, result *shred.Result) error {
+	before := t.Rejected
+	t.Rows, t.Rejected = t.Rows+rows, t.Rejected+int64(len(result.Rejects))
+	for _, note := range result.Notes {
+		t.Note(note)
+	}
+	p.OnChunk(t)
+	if len(result.Rejects) == 0 {
+		return nil
+	}
+	return p.OnRejects(c.locate(result.Rejects), before)
+}
+
+// RecordError is a bad record. Its Text is valid only during OnRejects.
+type RecordError struct {
+	Input                       string
+	Line                        int64
+	Path, Value, Reason, Remedy string
+	Text                        []byte
+}
+
+// locate gives rejects, which are in order, their lines and their original text.
+func (c *chunk) locate(rejects []shred.Reject) []RecordError {
+	located := make([]RecordError, len(rejects))
+	line, counted := 0, 0
+	for i, r := range rejects {
+		line, counted = line+bytes.Count(c.Data[counted:r.Start], []byte("\n")), r.Start
+		e := RecordError{Input: c.Input, Line: c.Line + int64(line), Path: r.Path, Value: r.Value, Reason: r.Reason, Remedy: r.Remedy}
+		e.Text = bytes.TrimRight(c.Data[r.Start:r.End], "\r")
+		if c.Lines != nil {
+			e.Line = c.Lines[line] + int64(bytes.Count(c.Data[r.Start:r.At], []byte("\r")))
+			e.Text = bytes.ReplaceAll(e.Text, []byte("\r"), []byte("\n"))
+		}
+		located[i] = e
+	}
+	return located
+}

@@ -1,0 +1,97 @@
+//go:build engine
+
+package hive
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/athenaload/athenaload/internal/dev/rig"
+)
+
+// rows returns ten records in each of the partitions from first up to end.
+func rows(first, end int, fields string) string {
+	var text strings.Builder
+	for i := first * 10; i < end*10; i++ {
+		fmt.Fprintf(&text, "{\"p\":%d,%s}\n", i/10, fields)
+	}
+	return text.String()
+}
+
+func command(t *testing.T, r *rig.Rig, verb, table, stdin string, more ...string) *exec.Cmd {
+	args := []string{verb, "--database", r.Database, "--table", table, "--location", r.Location(table), "--register", "glue", "--partition-by", "p"}
+	cmd := exec.CommandContext(t.Context(), rig.Binary(t), append(args, more...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return cmd
+}
+
+func runAtOnce(t *testing.T, commands []*exec.Cmd) {
+	t.Helper()
+	var group sync.WaitGroup
+	for _, cmd := range commands {
+		group.Go(func() {
+			if output, err := cmd.CombinedOutput(); err != nil {
+				t.Errorf("%s: %v\n%s", cmd, err, output)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func TestEngineEightRacingAppends(t *testing.T) {
+	r := rig.New(t)
+	var racers []*exec.Cmd
+	for i := range 8 {
+		racers = append(racers, command(t, r, "load", "t", rows(i, i+3, fmt.Sprintf(`"n":%d,"c%d":true`, i, i)), "--if-exists", "append"))
+	}
+	runAtOnce(t, racers)
+	got := r.Trino.Query(t, "select count(*), count(distinct p), sum(n), count(c0), count(c7) from "+r.Database+".t").Lines()
+	if open := r.OpenUploads(t, ""); !slices.Equal(got, []string{"[240,10,840,30,30]"}) || len(open) > 0 {
+		t.Errorf("Trino counts %v, with the open uploads %v", got, open)
+	}
+}
+
+// Half of the overwrites are killed while they stage, and half once they have decided.
+func TestEngineKilledOverwrites(t *testing.T) {
+	r := rig.New(t)
+	random := rand.New(rand.NewPCG(5, 0))
+	var recoveries []*exec.Cmd
+	const tables = 8
+	for i := range tables {
+		table := fmt.Sprint("t", i)
+		runAtOnce(t, []*exec.Cmd{command(t, r, "load", table, rows(0, 40, `"age":"old"`))})
+		victim := command(t, r, "load", table, rows(10, 60, `"n":1,"age":"new"`), "--if-exists", "overwrite")
+		if err := victim.Start(); err != nil {
+			t.Fatal(err)
+		}
+		exited := make(chan error, 1)
+		go func() { exited <- victim.Wait() }()
+		for sign := []string{heartbeatFolder, entryKey(2)}[i%2]; len(exited) == 0 && len(r.Keys(t, table+"/"+sign)) == 0; {
+			time.Sleep(time.Millisecond)
+		}
+		time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond)
+		_ = victim.Process.Kill() // it may have finished
+		t.Logf("%s: %v, with %d uploads open", table, <-exited, len(r.OpenUploads(t, table+"/")))
+		recoveries = append(recoveries, command(t, r, "recover", table, ""))
+	}
+	runAtOnce(t, recoveries)
+
+	for i := range tables {
+		table := fmt.Sprint("t", i)
+		got := strings.Join(r.Trino.Query(t, "select age, count(*), min(p), max(p) from "+r.Database+"."+table+" group by 1").Lines(), " ")
+		files := len(r.Keys(t, table+"/p="))
+		isOld, isNew := got == `["old",400,0,39]` && files == 40, got == `["new",500,10,59]` && files == 50
+		if decided := i%2 == 1; !isNew && (decided || !isOld) {
+			t.Errorf("%s holds %s in %d files", table, got, files)
+		}
+		if left := slices.Concat(r.OpenUploads(t, table+"/"), r.Keys(t, table+"/"+heartbeatFolder)); len(left) > 0 {
+			t.Errorf("%s is left with %v", table, left)
+		}
+	}
+}

@@ -1,0 +1,197 @@
+package hive
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/target"
+)
+
+// jobStem begins the names of a job's files. The shard's number follows, which
+// also keeps them from [fileNames], and so from recovery's sweep.
+func jobStem(request target.Request, job target.Job) string {
+	if request.Mode == target.Append {
+		return tableStem(request.Table) + "-" + job.Run + "-"
+	}
+	return tableStem(request.Table) + "-"
+}
+
+// shardOfKey returns a function that gives the shard whose file a key could be, or -1.
+func shardOfKey(request target.Request, job target.Job) func(key string) int {
+	names := regexp.MustCompile(`^` + regexp.QuoteMeta(jobStem(request, job)) + `(\d{5})(?:_\d{5,})?\.(?:parquet|orc)$`)
+	return func(key string) int {
+		_, name := splitKey(key)
+		match := names.FindStringSubmatch(name)
+		if match == nil || !isDataKey(key) {
+			return -1
+		}
+		shard, _ := strconv.Atoi(match[1]) // five digits
+		return shard
+	}
+}
+
+// NewJob implements [target.JobFormat].
+func (format) NewJob(table target.Table) target.Job {
+	t := table.(*Table) // Open returns nothing else.
+	return target.Job{Run: newRun(), Since: t.since, Base: t.opened.definition}
+}
+
+// Join implements [target.JobFormat].
+func (h format) Join(ctx context.Context, request target.Request, job target.Job, shard int) (target.Table, error) {
+	s, err := h.site(request)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{site: s, since: job.Since, opened: &view{definition: job.Base}, state: target.State{Definition: job.Base}}
+	// Registered partitions may be in folders of their own.
+	if base := t.base(); s.registers() && base != nil && len(base.PartitionKeys) > 0 {
+		if t.opened.table, err = s.catalog.Table(ctx, request.Database, request.Table); err != nil {
+			return nil, err
+		}
+	}
+	return shardTable{t, job, shard}, nil
+}
+
+type shardTable struct {
+	*Table
+	job   target.Job
+	shard int
+}
+
+func (t shardTable) Begin(ctx context.Context, definition target.Definition) (target.Stage, error) {
+	s := t.newStage(definition)
+	s.stem = fmt.Sprintf("%s%05d", jobStem(t.request, t.job), t.shard)
+	// This heartbeat is written only if Abort fails, to hand the uploads to recovery.
+	s.heartbeat = &heartbeat{site: t.site, run: s.load.Run, stop: func() {}, pulse: pulse{versioned: thisVersion, Stem: s.stem}}
+	s.uploads, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	return shardStage{s, t.shard}, nil
+}
+
+type shardStage struct {
+	*Stage
+	shard int
+}
+
+func (s shardStage) Detach(ctx context.Context) (target.Part, error) {
+	load, err := s.Seal(ctx)
+	part := target.Part{Shard: s.shard, Attempt: load.Run}
+	if err == nil {
+		part.Files, err = json.Marshal(load.Files)
+	}
+	if err != nil {
+		return part, errors.Join(err, s.Abort(ctx))
+	}
+	s.end()
+	return part, nil
+}
+
+// filesOf reads parts, which are data, and refuses a key that is not their shard's.
+func filesOf(request target.Request, job target.Job, parts ...target.Part) ([]File, error) {
+	var all []File
+	shardOf := shardOfKey(request, job)
+	for _, part := range parts {
+		var files []File
+		if err := json.Unmarshal(part.Files, &files); err != nil {
+			return nil, fmt.Errorf("the list of shard %d's files is not valid: %w", part.Shard, err)
+		}
+		for _, file := range files {
+			if shardOf(file.Key) != part.Shard {
+				return nil, fmt.Errorf("shard %d lists %q, which cannot be one of its files", part.Shard, file.Key)
+			}
+		}
+		all = append(all, files...)
+	}
+	return all, nil
+}
+
+// CommitJob implements [target.JobFormat].
+func (h format) CommitJob(ctx context.Context, request target.Request, job target.Job, commit target.JobCommit) (target.Outcome, error) {
+	// Each commit has a run of its own, so that of two at once only one takes the entry for its own.
+	load := Load{Run: newRun(), Job: job.Run, Since: job.Since, Definition: commit.Definition}
+	if request.Mode.Extends() {
+		load.Base = job.Base
+	}
+	var err error
+	if load.Files, err = filesOf(request, job, commit.Parts...); err != nil {
+		return target.Outcome{}, err
+	}
+	t, err := h.open(ctx, request)
+	if err == nil && t.state.Skip == "" {
+		err = commit.Proceed(ctx)
+	}
+	if err != nil {
+		return target.Outcome{}, err
+	}
+	outcome := target.Outcome{Skip: t.state.Skip}
+	if outcome.Skip == "" {
+		outcome, err = t.Commit(ctx, load)
+	}
+	outcome.Warnings = slices.Concat(t.state.Warnings, outcome.Warnings)
+	return outcome, err
+}
+
+// Fence implements [target.JobFormat]. It cancels the job through the log.
+func (h format) Fence(ctx context.Context, request target.Request, job target.Job) (target.Fate, error) {
+	s, err := h.site(request)
+	for err == nil || errors.Is(err, errLostRace) {
+		var head int64
+		if head, err = s.settle(ctx, new(target.Recovery), false); err != nil {
+			break
+		}
+		var landed bool
+		if landed, err = s.alreadyLoaded(ctx); landed || err != nil {
+			return target.Landed, err
+		}
+		if err = s.appendEntry(ctx, s.newCancellation(head+1, []string{job.Run})); err == nil {
+			break
+		}
+	}
+	return target.NotLanded, err
+}
+
+// DiscardPart implements [target.JobFormat].
+func (h format) DiscardPart(ctx context.Context, request target.Request, job target.Job, part target.Part) error {
+	files, err := filesOf(request, job, part)
+	if err != nil {
+		return err
+	}
+	s, err := h.site(request)
+	if err != nil {
+		return err
+	}
+	return each(s.workers, files, func(file *File) error { return s.objects.Abort(ctx, file.Upload) })
+}
+
+// SweepJob implements [target.JobFormat]. What was committed is no longer an upload.
+func (h format) SweepJob(ctx context.Context, request target.Request, job target.Job, sweep target.JobSweep) ([]string, error) {
+	s, err := h.site(request)
+	if err != nil {
+		return nil, err
+	}
+	uploads, err := s.openUploads(ctx)
+	if errors.Is(err, store.ErrRefused) {
+		return []string{"if a worker was killed, its uploads are still open: " + err.Error()}, nil
+	}
+	shardOf, ownNames := shardOfKey(request, job), request.Mode == target.Append
+	uploads = slices.DeleteFunc(uploads, func(upload store.Upload) bool {
+		folder, _ := splitKey(upload.Key)
+		return shardOf(upload.Key) < 0 || !ownNames && !isPartitionFolder(folder)
+	})
+	if err != nil || len(uploads) == 0 {
+		return nil, err
+	}
+	if !ownNames {
+		if alone, err := sweep.Alone(ctx); err != nil {
+			return nil, err
+		} else if !alone {
+			return []string{"another open job of the table names its files alike, so a killed worker's uploads stay until that job ends"}, nil
+		}
+	}
+	return nil, s.abort(ctx, uploads)
+}

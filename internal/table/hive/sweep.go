@@ -1,0 +1,208 @@
+package hive
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/target"
+)
+
+// longDead is the silence after which a load cancels another without watching it.
+const longDead = time.Hour
+
+// trace is what the heartbeat folder holds of one load.
+type trace struct {
+	// pulse has no Key if only pages are left.
+	pulse store.Object
+	keys  []string
+}
+
+// traces returns the loads that have a heartbeat, by run.
+func (s *site) traces(ctx context.Context) (map[string]trace, error) {
+	found := map[string]trace{}
+	for object, err := range s.objects.List(ctx, store.ListOptions{Prefix: heartbeatFolder + "_"}) {
+		if err != nil {
+			return nil, err
+		}
+		run, _, _ := strings.Cut(strings.TrimPrefix(object.Key, heartbeatFolder+"_"), ".")
+		if !isRun(run) {
+			continue
+		}
+		t := found[run]
+		t.keys = append(t.keys, object.Key)
+		if object.Key == heartbeatKey(run) {
+			t.pulse = object
+		}
+		found[run] = t
+	}
+	return found, nil
+}
+
+func (s *site) openUploads(ctx context.Context) ([]store.Upload, error) {
+	var uploads []store.Upload
+	for upload, err := range s.objects.Uploads(ctx, "") {
+		if err != nil {
+			return nil, err
+		}
+		uploads = append(uploads, upload)
+	}
+	return uploads, nil
+}
+
+// sweep removes what dead, undecided loads staged. The uploads are listed before
+// the heartbeats, so that any live load that owns one of them is seen.
+func (s *site) sweep(ctx context.Context, report *target.Recovery) error {
+	uploads, err := s.openUploads(ctx)
+	if errors.Is(err, store.ErrRefused) {
+		report.Warnings = append(report.Warnings, "only the uploads that heartbeats name can be removed: "+err.Error())
+	} else if err != nil {
+		return err
+	}
+	all, err := s.traces(ctx)
+	if err != nil {
+		return err
+	}
+	silent, since := maps.Clone(all), time.Now()
+	for last := false; len(silent) > 0 && !last; {
+		if err := sleep(ctx, s.term/16); err != nil {
+			return err
+		}
+		last = time.Since(since) >= s.term
+		if err := s.keepUnchanged(ctx, silent); err != nil {
+			return err
+		}
+	}
+	return s.bury(ctx, uploads, all, silent, report)
+}
+
+// sweepLongDead is a sweep that waits for nobody. It goes by the store's clock,
+// which has just stamped the caller's own heartbeat.
+func (s *site) sweepLongDead(ctx context.Context, run string, report *target.Recovery) error {
+	dead, err := s.traces(ctx)
+	now := dead[run].pulse.Modified
+	maps.DeleteFunc(dead, func(_ string, t trace) bool { return t.pulse.Key == "" || now.Sub(t.pulse.Modified) < longDead })
+	if err != nil || len(dead) == 0 {
+		return err
+	}
+	uploads, err := s.openUploads(ctx)
+	if err != nil && !errors.Is(err, store.ErrRefused) {
+		return err
+	}
+	all, err := s.traces(ctx)
+	if err != nil {
+		return err
+	}
+	return s.bury(ctx, uploads, all, dead, report)
+}
+
+// keepUnchanged drops the loads whose heartbeat has moved or gone.
+func (s *site) keepUnchanged(ctx context.Context, loads map[string]trace) error {
+	now, err := s.traces(ctx)
+	if err == nil {
+		maps.DeleteFunc(loads, func(run string, t trace) bool {
+			return len(now[run].keys) == 0 || now[run].pulse.Version != t.pulse.Version
+		})
+	}
+	return err
+}
+
+// bury cancels the silent loads and aborts their uploads, with any other listed
+// upload that has one of our names and that no live load could own. Those come
+// of a death between two heartbeats, or of a lost reply to an upload's start.
+func (s *site) bury(ctx context.Context, listed []store.Upload, all, silent map[string]trace, report *target.Recovery) error {
+	if err := s.cancelLoads(ctx, silent, report); err != nil {
+		return err
+	}
+	doomed := map[store.Upload]bool{} // true if known to be open
+	liveStems, deadStems := map[string]bool{}, map[string]bool{}
+	for run, t := range all {
+		stems, keys := liveStems, []string{heartbeatKey(run)}
+		_, dead := silent[run]
+		if dead {
+			stems, keys = deadStems, t.keys
+		}
+		for _, key := range keys {
+			found, _, err := readRecord[pulse](ctx, s.objects, key)
+			if err != nil && (!dead || !errors.Is(err, errDamaged)) {
+				return err
+			}
+			stems[found.Stem] = true
+			for _, upload := range found.Uploads {
+				if dead && isDataKey(upload.Key) {
+					doomed[upload] = false
+				}
+			}
+		}
+	}
+	ours := fileNames(s.request.Table)
+	for _, upload := range listed {
+		folder, name := splitKey(upload.Key)
+		match := ours.FindStringSubmatch(name)
+		_, named := doomed[upload]
+		if named || match != nil && !liveStems[match[1]] && isDataKey(upload.Key) &&
+			(isPartitionFolder(folder) || deadStems[match[1]] && match[1] != tableStem(s.request.Table)) {
+			doomed[upload] = true
+		}
+	}
+	var aborted atomic.Int64
+	err := each(s.workers, slices.Collect(maps.Keys(doomed)), func(upload *store.Upload) error {
+		open := doomed[*upload]
+		if !open {
+			open, _ = s.objects.IsOpen(ctx, *upload) // only the count depends on it
+		}
+		err := s.objects.Abort(ctx, *upload)
+		if open && err == nil {
+			aborted.Add(1)
+		}
+		return err
+	})
+	report.AbortedUploads += int(aborted.Load())
+	if err != nil {
+		return err
+	}
+	for run := range silent {
+		if err := s.forget(ctx, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isPartitionFolder tells the table's own folders from those of a table inside its location.
+func isPartitionFolder(folder string) bool {
+	for name := range strings.SplitSeq(folder, "/") {
+		if name != "" && !strings.Contains(name, "=") {
+			return false
+		}
+	}
+	return true
+}
+
+// cancelLoads bars the loads from deciding, before any upload of theirs is
+// touched. It drops from silent those that turn out to have lived.
+func (s *site) cancelLoads(ctx context.Context, silent map[string]trace, report *target.Recovery) error {
+	for len(silent) > 0 {
+		head, err := s.settle(ctx, report, false)
+		if err == nil {
+			err = s.keepUnchanged(ctx, silent)
+		}
+		if err != nil || len(silent) == 0 {
+			return err
+		}
+		switch err := s.appendEntry(ctx, s.newCancellation(head+1, slices.Sorted(maps.Keys(silent)))); {
+		case err == nil:
+			report.Cancelled += len(silent)
+			return nil
+		case !errors.Is(err, errLostRace):
+			// No load hangs on this entry, so its kind of failure is dropped.
+			return errors.Join(ctx.Err(), errors.New("cancel dead loads: "+err.Error()))
+		}
+	}
+	return nil
+}

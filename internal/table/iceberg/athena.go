@@ -1,0 +1,134 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/glue/types"
+
+	"github.com/athenaload/athenaload/athena"
+	"github.com/athenaload/athenaload/internal/awsapi"
+	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/target"
+)
+
+const throughGlue = "the table is created through Glue: "
+
+var notEmpty = regexp.MustCompile(`(?i)\b(non-|not )empty\b`)
+
+// createInAthena has Athena create the table, empty, and then commits the
+// proposal over it. The proposal's own field ids stand, since no file has Athena's.
+func (r glueRegistry) createInAthena(ctx context.Context, p proposal, table *metadata.Table) (done receipt, err error) {
+	entry, err := r.entry(ctx)
+	if err == nil && entry == nil {
+		var failure error
+		done.queryID, failure = r.runDDL(ctx, table)
+		if entry, err = r.entry(ctx); err == nil && entry == nil {
+			// Staged files are there already, which an engine may take for another table's.
+			if errors.Is(failure, errRefused) && notEmpty.MatchString(failure.Error()) {
+				done = receipt{warnings: []string{throughGlue + "the DDL needs an empty location, and the load's files are there"}}
+				return done, r.writeCopy(ctx, nil, p, table)
+			}
+			err = cmp.Or(failure, fault.Mark(errRefused, fmt.Errorf(
+				"query %s succeeded in Athena, but Glue has no table %s: with an emulator, use --register glue", done.queryID, r.name())))
+		}
+	}
+	if err != nil {
+		return done, err
+	}
+	file := pointerOf(entry).File
+	empty, _, err := r.readMetadata(ctx, file)
+	if err != nil {
+		return done, err
+	}
+	if !r.madeFor(empty, table) {
+		return done, errContended
+	}
+	return done, r.writeCopy(ctx, entry, p, table.Succeed(empty, file))
+}
+
+// writeCopy points the entry at a metadata file of its own, in place of the proposal's.
+func (r glueRegistry) writeCopy(ctx context.Context, entry *types.Table, p proposal, table *metadata.Table) error {
+	data, err := table.Marshal()
+	if err == nil {
+		_, err = r.objects.Put(ctx, successorKey(p), data, store.PutOptions{})
+	}
+	if err != nil {
+		return err
+	}
+	return r.write(ctx, entry, table, successorKey(p))
+}
+
+// successorKey names the copy of a proposal that follows Athena's own first file.
+func successorKey(p proposal) string { return strings.Replace(p.Key, "/00000-", "/00001-", 1) }
+
+// madeFor reports whether a table is just what the DDL of a proposed one creates.
+func (s *site) madeFor(made, proposed *metadata.Table) bool {
+	if made == nil || !isUnused(made) || !s.isLocation(made.Location) {
+		return false
+	}
+	theirs, err := definitionOf(made)
+	ours, _ := definitionOf(proposed)
+	return err == nil && shape(theirs) == shape(ours)
+}
+
+// isUnused reports whether nothing was ever loaded into a table. Some engines,
+// Trino among them, give a new table a first snapshot without files.
+func isUnused(table *metadata.Table) bool {
+	if len(table.Snapshots) == 0 {
+		return table.LastSequenceNumber == 0
+	}
+	_, loaded := table.Properties[namesProperty]
+	return !loaded && len(table.Snapshots) == 1 && table.LastSequenceNumber == 1 && table.Snapshots[0].Summary["total-data-files"] == "0"
+}
+
+// runDDL runs the statement again if Athena accepted it and then met a passing fault.
+func (r glueRegistry) runDDL(ctx context.Context, table *metadata.Table) (string, error) {
+	definition, err := definitionOf(table)
+	if err != nil {
+		return "", fault.Mark(errRefused, err)
+	}
+	policy, budget := awsapi.PolicyOf(r.request.Client.Config()), awsapi.Budget{}
+	for {
+		status, err := r.request.Client.Exec(ctx, athena.Query{SQL: r.ddl(definition)})
+		failed, ok := errors.AsType[*athena.QueryError](err)
+		if !ok && status.ID == "" {
+			return "", markRefusal(err)
+		}
+		if !ok {
+			return status.ID, err
+		}
+		if throttled := awsapi.ThrottleCode(awsapi.WrappedCode(failed.Reason)); throttled || failed.Retryable {
+			if err = policy.Wait(ctx, &budget, err, throttled); err == nil {
+				continue
+			}
+		}
+		return status.ID, fault.Mark(errRefused, fmt.Errorf("create table %s: %w", r.name(), err))
+	}
+}
+
+// finish removes a proposal that Athena's table took over as a copy.
+func (r glueRegistry) finish(ctx context.Context, p proposal) error {
+	if !p.Athena {
+		return nil
+	}
+	return r.objects.Delete(ctx, store.Object{Key: p.Key})
+}
+
+// needsAthena reports whether DDL is to create the table. One that Athena
+// cannot be told of is created through Glue, with a warning that says why.
+func (s *site) needsAthena(d target.Definition) (yes bool, warnings []string) {
+	if s.request.Register != target.RegisterAthena {
+		return false, nil
+	}
+	if size := len(s.ddl(d)); size > awsapi.MaxStatementBytes {
+		return false, []string{fmt.Sprintf(throughGlue+"its DDL has %d bytes, and Athena takes %d", size, awsapi.MaxStatementBytes)}
+	}
+	return true, nil
+}

@@ -1,0 +1,34 @@
+package iceberg
+
+import (
+	"testing"
+
+	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/target"
+)
+
+func TestAJobsFateNeedsEverySnapshotSinceItsPlan(t *testing.T) {
+	planned := target.Job{Run: "01234567-0123-0123", Since: 1}
+	others := metadata.Snapshot{SequenceNumber: 3, ManifestList: "metadata/snap-other.avro"}
+	for name, c := range map[string]struct {
+		table *metadata.Table
+		want  target.Fate
+	}{
+		"unchanged": {&metadata.Table{LastSequenceNumber: 1}, target.NotLanded},
+		"others":    {&metadata.Table{LastSequenceNumber: 3, Snapshots: []metadata.Snapshot{{SequenceNumber: 2}, others}}, target.NotLanded},
+		"ours":      {&metadata.Table{LastSequenceNumber: 3, Snapshots: []metadata.Snapshot{{SequenceNumber: 2, ManifestList: planned.Run}}}, target.Landed},
+		"expired":   {&metadata.Table{LastSequenceNumber: 3, Snapshots: []metadata.Snapshot{others}}, target.Untraceable},
+		"dropped":   {nil, target.Untraceable},
+	} {
+		if got := fateOf(planned, c.table); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestAPartListsOnlyItsOwnFiles(t *testing.T) {
+	planned := target.Job{Run: "01234567-0123-0123"}
+	part := target.Part{Attempt: planned.Run + "-0123-01234567", Files: []byte(`[{"key":"data/99999999-0123-0123-0123-01234567/00000.parquet"}]`)}
+	_, err := stagedOf(planned, target.Definition{}, part)
+	wantError(t, err, nil, "cannot be one of its files")
+}

@@ -1,0 +1,264 @@
+package iceberg
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/writers"
+)
+
+const (
+	manifestBytes = 8 << 20
+	// Once a spec has mergeCount manifests of under smallManifestBytes, a commit
+	// merges them, so that many small loads do not slow every query down.
+	mergeCount         = 100
+	smallManifestBytes = 1 << 20
+)
+
+// manifestsOf lists the current snapshot's manifests that have live files.
+func (s *site) manifestsOf(ctx context.Context, table *metadata.Table) ([]iceberg.ManifestFile, error) {
+	snapshot := table.Current()
+	if snapshot == nil {
+		return nil, nil
+	}
+	if snapshot.ManifestList == "" {
+		return nil, s.unwritable(errors.New("its current snapshot has no manifest list, which format version 2 requires"))
+	}
+	data, err := s.read(ctx, snapshot.ManifestList)
+	if err != nil {
+		return nil, err
+	}
+	manifests, err := iceberg.ReadManifestList(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", snapshot.ManifestList, err)
+	}
+	for _, manifest := range manifests {
+		if _, ok := table.Spec(int(manifest.PartitionSpecID())); !ok {
+			return nil, fmt.Errorf("%s has a partition spec that table %s lacks", manifest.FilePath(), s.name())
+		}
+	}
+	return slices.DeleteFunc(manifests, func(m iceberg.ManifestFile) bool { return !m.HasAddedFiles() && !m.HasExistingFiles() }), nil
+}
+
+// eachEntry visits the live files of the manifests.
+func (s *site) eachEntry(ctx context.Context, manifests []iceberg.ManifestFile, visit func(iceberg.ManifestEntry) error) error {
+	for _, manifest := range manifests {
+		data, err := s.read(ctx, manifest.FilePath())
+		if err == nil {
+			err = decodeEntries(manifest, data, visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decodeEntries(manifest iceberg.ManifestFile, data []byte, visit func(iceberg.ManifestEntry) error) error {
+	reader, err := iceberg.NewManifestReader(manifest, withASCIINames(data))
+	if err != nil {
+		return fmt.Errorf("read %s: %w", manifest.FilePath(), err)
+	}
+	defer func() { _ = reader.Close() }()
+	for live := 0; ; {
+		entry, err := reader.ReadEntry()
+		if errors.Is(err, io.EOF) {
+			// A manifest cut off between two blocks reads as a whole one.
+			if live >= int(manifest.AddedDataFiles()+manifest.ExistingDataFiles()) {
+				return nil
+			}
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return fmt.Errorf("read %s: %w", manifest.FilePath(), err)
+		}
+		if entry.Status() != iceberg.EntryStatusDELETED {
+			live++
+			if err := visit(entry); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// snapshotWriter writes the manifests of one attempt to commit.
+type snapshotWriter struct {
+	*site
+	table *metadata.Table
+	// attempt is part of the name of everything in written.
+	attempt string
+	id      int64
+	written []string
+
+	open           map[manifestKind]*openManifest
+	manifests      []iceberg.ManifestFile
+	added, removed tally
+}
+
+// manifestKind is what the files of one manifest have in common.
+type manifestKind struct {
+	spec    int32
+	content iceberg.ManifestContent
+}
+
+func kindOf(m iceberg.ManifestFile) manifestKind {
+	return manifestKind{m.PartitionSpecID(), m.ManifestContent()}
+}
+
+type openManifest struct {
+	*iceberg.ManifestWriter
+	data bytes.Buffer
+}
+
+func newSnapshotWriter(s *site, table *metadata.Table, attempt string, id int64) *snapshotWriter {
+	return &snapshotWriter{site: s, table: table, attempt: attempt, id: id, open: map[manifestKind]*openManifest{}}
+}
+
+func (w *snapshotWriter) put(ctx context.Context, key string, data []byte) (url string, _ error) {
+	w.written = append(w.written, key)
+	_, err := w.objects.Put(ctx, key, data, store.PutOptions{})
+	return w.url(key), err
+}
+
+// add lists a new file.
+func (w *snapshotWriter) add(ctx context.Context, spec iceberg.PartitionSpec, values tuple,
+	content iceberg.ManifestEntryContent, format writers.Format, file File,
+) error {
+	fileFormat, err := iceberg.FileFormatFromString(string(format))
+	if err != nil {
+		return err
+	}
+	builder, err := iceberg.NewDataFileBuilder(spec, content, w.url(file.Key), fileFormat, values, nil, nil, file.Stats.Rows, file.Stats.Bytes)
+	if err != nil {
+		return err
+	}
+	size := len(file.Stats.Columns)
+	counts, nulls, nans := make(map[int]int64, size), make(map[int]int64, size), map[int]int64{}
+	lower, upper := make(map[int][]byte, size), make(map[int][]byte, size)
+	for _, c := range file.Stats.Columns {
+		counts[c.ID], nulls[c.ID] = file.Stats.Rows, c.Nulls
+		switch t, _ := w.table.Schema().FindTypeByID(c.ID); t.(type) {
+		case iceberg.Float32Type, iceberg.Float64Type:
+			nans[c.ID] = c.NaNs
+		}
+		if c.Lower != nil {
+			lower[c.ID] = c.Lower
+		}
+		if c.Upper != nil {
+			upper[c.ID] = c.Upper
+		}
+	}
+	added := builder.ValueCounts(counts).NullValueCounts(nulls).NaNValueCounts(nans).LowerBoundValues(lower).UpperBoundValues(upper).Build()
+	w.added.count(added)
+	return w.write(ctx, iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &w.id, nil, nil, added), (*iceberg.ManifestWriter).Add)
+}
+
+// carry takes the old manifests over, and rewrites those that lose files or are merged.
+func (w *snapshotWriter) carry(ctx context.Context, old []iceberg.ManifestFile, removes selector) error {
+	small := map[manifestKind]int{}
+	for _, manifest := range old {
+		if manifest.Length() < smallManifestBytes {
+			small[kindOf(manifest)]++
+		}
+	}
+	errLoses := errors.New("the manifest loses a file")
+	for _, manifest := range old {
+		merge := manifest.Length() < smallManifestBytes && small[kindOf(manifest)] >= mergeCount
+		if removes == nil && !merge {
+			w.manifests = append(w.manifests, manifest)
+			continue
+		}
+		data, err := w.read(ctx, manifest.FilePath())
+		if err == nil && !merge {
+			err = decodeEntries(manifest, data, func(entry iceberg.ManifestEntry) error {
+				if removes(entry.DataFile()) {
+					return errLoses
+				}
+				return nil
+			})
+		}
+		switch {
+		case err == nil && !merge:
+			w.manifests = append(w.manifests, manifest)
+		case err == nil || errors.Is(err, errLoses):
+			err = decodeEntries(manifest, data, func(entry iceberg.ManifestEntry) error {
+				if removes == nil || !removes(entry.DataFile()) {
+					return w.write(ctx, entry, (*iceberg.ManifestWriter).Existing)
+				}
+				// Expiry learns from this entry that the file can go.
+				w.removed.count(entry.DataFile())
+				return w.write(ctx, entry, (*iceberg.ManifestWriter).Delete)
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *snapshotWriter) write(ctx context.Context, entry iceberg.ManifestEntry, as func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error) error {
+	kind := manifestKind{entry.DataFile().SpecID(), iceberg.ManifestContentData}
+	if entry.DataFile().ContentType() != iceberg.EntryContentData {
+		kind.content = iceberg.ManifestContentDeletes
+	}
+	manifest := w.open[kind]
+	if manifest == nil {
+		manifest = &openManifest{}
+		var err error
+		if manifest.ManifestWriter, err = newManifestWriter(&manifest.data, w.table, kind, w.id); err != nil {
+			return err
+		}
+		w.open[kind] = manifest
+	}
+	if err := as(manifest.ManifestWriter, entry); err != nil {
+		return fmt.Errorf("list %s in a manifest: %w", entry.DataFile().FilePath(), err)
+	}
+	if manifest.data.Len() >= manifestBytes {
+		return w.flush(ctx, kind)
+	}
+	return nil
+}
+
+func (w *snapshotWriter) flush(ctx context.Context, kind manifestKind) error {
+	open := w.open[kind]
+	delete(w.open, kind)
+	if err := open.Close(); err != nil {
+		return err
+	}
+	url, err := w.put(ctx, fmt.Sprintf("%s%s-m%d.avro", metadataFolder, w.attempt, len(w.manifests)), open.data.Bytes())
+	if err != nil {
+		return err
+	}
+	manifest, err := open.ToManifestFile(url, int64(open.data.Len()))
+	w.manifests = append(w.manifests, manifest)
+	return err
+}
+
+// finish writes the manifest list, and commits its snapshot to the table in memory.
+func (w *snapshotWriter) finish(ctx context.Context) error {
+	for kind := range w.open {
+		if err := w.flush(ctx, kind); err != nil {
+			return err
+		}
+	}
+	for i, manifest := range w.manifests {
+		w.manifests[i] = withEmptyBounds(manifest)
+	}
+	var list bytes.Buffer
+	err := iceberg.WriteManifestList(metadata.FormatVersion, &list, w.id, w.table.SnapshotID, new(w.table.LastSequenceNumber+1), 0, w.manifests)
+	if err != nil {
+		return err
+	}
+	url, err := w.put(ctx, fmt.Sprintf("%ssnap-%d-%s.avro", metadataFolder, w.id, w.attempt), list.Bytes())
+	w.table.Commit(w.id, url, w.summary())
+	return err
+}

@@ -1,0 +1,142 @@
+package iceberg
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/partition"
+	"github.com/athenaload/athenaload/schema"
+	"github.com/athenaload/athenaload/writers"
+)
+
+// Prepare maps types and numbers fields, and tries the result on a copy of the table.
+func (t *table) Prepare(d target.Definition) (target.Plan, error) {
+	d.Fields, d.PartitionKeys = cloneFields(d.Fields), slices.Clone(d.PartitionKeys)
+	warnings := mapTypes(d.Fields)
+	lastID := 0
+	if t.opened.table != nil {
+		lastID = t.opened.table.LastColumnID
+	}
+	switch {
+	case t.state.Definition == nil:
+		inherit(d.Fields, nil)
+	case !t.request.Mode.Extends():
+		inherit(d.Fields, t.state.Definition.Fields)
+	}
+	number(schema.StructOf(d.Fields...), &lastID)
+	typeKeys(d)
+	if err := t.check(d); err != nil {
+		return target.Plan{}, fault.Mark(fault.ErrConfig, err)
+	}
+	if _, _, err := t.nextVersion(t.opened, d); err != nil {
+		return target.Plan{}, t.unwritable(err)
+	}
+	if t.opened.table == nil || !t.request.Mode.Extends() {
+		if err := checkNestedKeys(d); err != nil && t.request.Register != target.RegisterNone {
+			return target.Plan{}, err
+		} else if err != nil {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	if t.opened.table == nil {
+		_, reasons := t.needsAthena(d)
+		warnings = append(warnings, reasons...)
+	}
+	return target.Plan{Definition: d, DDL: t.ddl(d), Warnings: warnings}, nil
+}
+
+func (t *table) check(d target.Definition) error {
+	switch {
+	case t.request.Projection:
+		return fault.Config("partition projection is for Hive tables, and Iceberg tracks its partitions itself; leave out --projection")
+	case d.Compression == writers.LZO:
+		return fault.Config("Athena does not read LZO in Iceberg tables; choose another --compression")
+	case t.request.Mode == target.Upsert && d.Format != writers.Parquet:
+		return fault.Config("--if-exists upsert needs a Parquet table, and this one is ORC")
+	}
+	// iceberg-go cannot make the Avro schema of a manifest with two.
+	var decimal *partition.Key
+	for _, key := range d.PartitionKeys {
+		if key.Type.Kind != schema.Decimal {
+			continue
+		}
+		if decimal != nil {
+			return fmt.Errorf("partition keys %q and %q are both decimals, and only one such key can be written; drop one from --partition-by", decimal.Name, key.Name)
+		}
+		decimal = &key
+	}
+	for _, f := range d.Fields {
+		if t.request.Register != target.RegisterNone && len(f.Type.String()) > maxTypeLength {
+			return fmt.Errorf("the type of column %q is longer than the %d characters that Glue takes; make a part of it a string with --column", f.Name, maxTypeLength)
+		}
+	}
+	_, err := partitionFields(d)
+	if err == nil && t.request.Mode == target.Upsert {
+		_, err = keyColumns(d.Fields, t.request.Key)
+	}
+	return err
+}
+
+// checkNestedKeys finds what Iceberg allows and Trino 434, the kin of Athena's engine, cannot even read.
+func checkNestedKeys(d target.Definition) error {
+	for _, key := range d.PartitionKeys {
+		if len(key.Source) > 1 {
+			return fault.Config("--partition-by %s: Athena's engine may be unable to query an Iceberg table that is partitioned by a struct's field; "+
+				"partition by a top-level column, or use a Hive table", strings.Join(key.Source, "."))
+		}
+	}
+	return nil
+}
+
+// nextVersion returns the table with a load's definition, and as yet without its snapshot.
+func (t *table) nextVersion(base version, d target.Definition) (*metadata.Table, target.Definition, error) {
+	var err error
+	next, replace := metadata.New(), true
+	switch {
+	case base.table == nil && t.opened.table != nil && t.request.Mode.Extends():
+		err = errors.New("it is gone")
+	case base.table == nil:
+		if t.request.Register == target.RegisterNone {
+			next.Properties[ownerProperty] = t.name()
+		}
+	case t.request.Mode.Extends():
+		next, replace = base.table.Next(base.File), false
+		d, err = merge(base.table, d)
+	default:
+		next = base.table.Next(base.File)
+		err = checkIDs(base.table, d)
+	}
+	if err == nil {
+		err = define(next, d, replace)
+	}
+	if !t.isLocation(next.Location) {
+		next.Location = t.location()
+	}
+	return next, d, err
+}
+
+// keyColumns returns the positions of an upsert's key columns.
+func keyColumns(fields []schema.Field, names []string) ([]int, error) {
+	if len(names) == 0 {
+		return nil, fault.Config("--if-exists upsert needs --key, the columns that identify a row")
+	}
+	positions := make([]int, len(names))
+	for i, name := range names {
+		if positions[i] = indexOfName(fields, name); positions[i] < 0 {
+			known := make([]string, len(fields))
+			for j, f := range fields {
+				known[j] = f.Name
+			}
+			return nil, fault.Config("--key %q is not a column; the columns are %.200s", name, strings.Join(known, ", "))
+		}
+		if t := fields[positions[i]].Type; t.Nested() || t.Kind == schema.Float || t.Kind == schema.Double {
+			return nil, fault.Config("--key %q is of type %s, which cannot identify a row; choose another column, or another type with --column", name, t.Kind)
+		}
+	}
+	return positions, nil
+}

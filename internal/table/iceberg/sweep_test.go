@@ -1,0 +1,325 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/athenaload/athenaload/internal/dev/fakeaws"
+	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/target"
+)
+
+// scenario is a load, with the table before and after it.
+type scenario struct {
+	mode     target.Mode
+	register target.Register
+	old, new []string
+}
+
+func (s scenario) String() string { return fmt.Sprint(s.mode, "/", s.register) }
+
+func scenarios() []scenario {
+	old := rows("1 eu a", "2 eu b", "3 us c")
+	return []scenario{
+		{target.Error, target.RegisterGlue, nil, rows("1 us x")},
+		{target.Error, target.RegisterAthena, nil, rows("1 us x")},
+		{target.Ignore, target.RegisterNone, nil, rows("1 us x")},
+		{target.Append, target.RegisterGlue, old, rows("1 eu a", "1 us x", "2 eu b", "3 us c")},
+		{target.Overwrite, target.RegisterGlue, old, rows("1 us x")},
+		{target.Overwrite, target.RegisterNone, old, rows("1 us x")},
+		{target.OverwritePartitions, target.RegisterGlue, old, rows("1 eu a", "1 us x", "2 eu b")},
+		{target.Upsert, target.RegisterGlue, old, rows("1 us x", "2 eu b", "3 us c")},
+	}
+}
+
+// sweepStep is how far a sweep moves its fault on. A short run tries only some of the calls.
+func sweepStep() int64 {
+	if testing.Short() {
+		return 7
+	}
+	return 1
+}
+
+func (s scenario) setUp(w *world) job {
+	w.format.LeaseTerm = time.Hour // No heartbeat shifts the calls.
+	if s.old != nil {
+		w.load(job{mode: target.Error, rows: s.old})
+	}
+	return job{mode: s.mode, rows: rows("1 us x"), client: "victim", change: withID("swept")}
+}
+
+// check holds the load to what it reported, before and after a recovery, and repeats one that was pending.
+func (s scenario) check(w *world, j job, at string, err error) {
+	w.t.Helper()
+	allowed := [][]string{s.old, s.new}
+	if err == nil {
+		allowed = allowed[1:]
+	} else if !errors.Is(err, fault.ErrPending) {
+		allowed = allowed[:1]
+	}
+	for _, when := range rows("before", "after") {
+		v := w.view()
+		got := v.rows()
+		if !slices.ContainsFunc(allowed, func(want []string) bool { return slices.Equal(got, want) }) {
+			w.t.Fatalf("at %s the load gave %v, and %s recovery the table holds %q", at, err, when, got)
+		}
+		if when == "before" {
+			w.recover(false)
+		} else if strays := v.strays(); len(strays) > 0 || got == nil && v.url != "" {
+			w.t.Fatalf("at %s the load gave %v, and left %q and the table %q", at, err, strays, v.url)
+		}
+	}
+	if errors.Is(err, fault.ErrPending) {
+		j.client = "again"
+		w.load(j)
+		w.holds(s.new...)
+	}
+}
+
+func TestAFaultAtEveryCall(t *testing.T) {
+	t.Parallel()
+	type injection func(w *world, interrupt func()) fakeaws.Fault
+	always := func(f fakeaws.Fault) injection { return func(*world, func()) fakeaws.Fault { return f } }
+	faults := map[string]injection{
+		"denied":     always(fakeaws.Fault{Fail: fakeaws.Denied}),
+		"lost reply": always(fakeaws.Fault{LoseReply: true}),
+		"crash":      always(fakeaws.Fault{Crash: true, LoseReply: true}),
+		"interrupt":  func(_ *world, interrupt func()) fakeaws.Fault { return fakeaws.Fault{After: interrupt} },
+		"stall past the lease": func(w *world, _ func()) fakeaws.Fault {
+			if _, err := (Format{LeaseTerm: time.Millisecond}).Recover(context.Background(), w.request(job{}), false); err != nil {
+				w.t.Error(err)
+			}
+			return fakeaws.Fault{}
+		},
+	}
+	for _, s := range scenarios() {
+		if testing.Short() && s.mode != target.Upsert {
+			continue
+		}
+		seed := remote(t, s.register)
+		j := s.setUp(seed)
+		for name, inject := range faults {
+			// These two meet the same code in every mode, and differ by registry.
+			if (name == "interrupt" || name == "stall past the lease") && s.register == target.RegisterGlue && s.mode != target.Upsert {
+				continue
+			}
+			t.Run(s.String()+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				for at, reached := int64(1), true; reached && !t.Failed(); at += sweepStep() {
+					w := seed.clone(t)
+					ctx, interrupt := context.WithCancel(t.Context())
+					var calls atomic.Int64
+					var hit fakeaws.Call
+					w.fake.SetHook(func(call fakeaws.Call) fakeaws.Fault {
+						if call.Client != "clientvictim" || calls.Add(1) != at {
+							return fakeaws.Fault{}
+						}
+						hit = call
+						return inject(w, interrupt)
+					})
+					_, err := w.try(ctx, j)
+					interrupt()
+					if reached = calls.Load() >= at; err != nil && (name == "lost reply" || !reached) {
+						t.Errorf("at %s: %v", hit, err)
+					}
+					s.check(w, j, hit.String(), err)
+					w.fake.Close()
+				}
+			})
+		}
+	}
+}
+
+func TestACrashAtEveryCallOfARecovery(t *testing.T) {
+	t.Parallel()
+	s := scenarios()[1]
+	for _, diesAt := range rows("StartQueryExecution", "UpdateTable") {
+		for at, reached := int64(1), true; reached; at += sweepStep() {
+			w := remote(t, s.register)
+			j := s.setUp(w)
+			var calls atomic.Int64
+			w.fake.SetHook(func(call fakeaws.Call) fakeaws.Fault {
+				second := call.Client == "clientsecond" && calls.Add(1) == at
+				return fakeaws.Fault{Crash: second || call.Client == "clientvictim" && call.Operation == diesAt, LoseReply: second}
+			})
+			_, err := w.try(t.Context(), j)
+			wantError(t, err, fault.ErrPending, "athenaload recover")
+			_, _ = Format{LeaseTerm: time.Millisecond}.Recover(t.Context(), w.request(job{client: "second"}), false)
+			reached = calls.Load() >= at
+			w.recover(false)
+			w.holds(s.new...)
+		}
+	}
+}
+
+// fullDisk fails the call with a given number, or with lasting every call from that one on.
+type fullDisk struct {
+	store.Store
+	calls   *atomic.Int64
+	at      int64
+	lasting bool
+}
+
+func (d fullDisk) wrap(objects store.Store) store.Store {
+	d.Store = objects
+	return d
+}
+
+func (d fullDisk) fails() bool {
+	n := d.calls.Add(1)
+	return n == d.at || d.lasting && n > d.at
+}
+
+func (d fullDisk) unless(call func() error) error {
+	if d.fails() {
+		return syscall.ENOSPC
+	}
+	return call()
+}
+
+func (d fullDisk) Put(ctx context.Context, key string, data []byte, options store.PutOptions) (version string, err error) {
+	return version, d.unless(func() error { version, err = d.Store.Put(ctx, key, data, options); return err })
+}
+
+func (d fullDisk) Complete(ctx context.Context, staged store.Staged, condition store.Condition) error {
+	return d.unless(func() error { return d.Store.Complete(ctx, staged, condition) })
+}
+
+func (d fullDisk) Delete(ctx context.Context, objects ...store.Object) error {
+	return d.unless(func() error { return d.Store.Delete(ctx, objects...) })
+}
+
+func (d fullDisk) Sync(ctx context.Context) error {
+	return d.unless(func() error { return d.Store.Sync(ctx) })
+}
+
+func (d fullDisk) Uploads(ctx context.Context, prefix string) iter.Seq2[store.Upload, error] {
+	if d.fails() {
+		return func(yield func(store.Upload, error) bool) { yield(store.Upload{}, syscall.EIO) }
+	}
+	return d.Store.Uploads(ctx, prefix)
+}
+
+func TestAFullDiskAtEveryWrite(t *testing.T) {
+	t.Parallel()
+	for _, s := range []scenario{scenarios()[0], scenarios()[7]} {
+		for _, lasting := range []bool{false, true} {
+			for at, reached := int64(1), true; reached; at += sweepStep() {
+				w := local(t)
+				j := s.setUp(w)
+				var calls atomic.Int64
+				w.format.faults = fullDisk{nil, &calls, at, lasting}
+				_, err := w.try(t.Context(), j)
+				w.format.faults, reached = nil, calls.Load() >= at
+				s.check(w, j, fmt.Sprint("write ", at), err)
+			}
+		}
+	}
+}
+
+// dieAtSwap leaves a load that has proposed and cannot know what came of it.
+func (w *world) dieAtSwap(j job, lands bool) {
+	j.client = "victim"
+	w.fake.SetHook(func(call fakeaws.Call) fakeaws.Fault {
+		hit := call.Client == "clientvictim" && call.Operation == "UpdateTable"
+		return fakeaws.Fault{Crash: hit, LoseReply: hit && lands}
+	})
+	_, err := w.try(w.t.Context(), j)
+	wantError(w.t, err, fault.ErrPending, "may or may not be committed")
+}
+
+func TestTheNextLoadFinishesAPendingOne(t *testing.T) {
+	w := remote(t, target.RegisterGlue)
+	w.load(job{mode: target.Error, rows: rows("1 eu a")})
+	w.dieAtSwap(job{mode: target.Append, rows: rows("2 eu b")}, false)
+	w.format.LeaseTerm = 50 * time.Millisecond
+	w.load(job{mode: target.Append, rows: rows("3 eu c")})
+	w.holds("1 eu a", "2 eu b", "3 eu c")
+}
+
+func TestAPendingLoadThatWasOvertakenIsRolledBack(t *testing.T) {
+	w := remote(t, target.RegisterGlue)
+	w.format.LeaseTerm = time.Hour
+	w.load(job{mode: target.Error, rows: rows("1 eu a")})
+	rival := w.staged(job{mode: target.Append, rows: rows("3 eu c")})
+	w.dieAtSwap(job{mode: target.Overwrite, rows: rows("2 eu b")}, false)
+	must(rival.Commit(t.Context()))(t)
+	if got := w.recover(false); got.RolledBack != 1 || got.AbortedUploads != 1 {
+		t.Errorf("got %+v", got)
+	}
+	w.holds("1 eu a", "3 eu c")
+}
+
+func TestFilesStayIfExpiryHidesWhetherTheirLoadLanded(t *testing.T) {
+	w := remote(t, target.RegisterGlue)
+	w.format.LeaseTerm = time.Hour
+	w.load(job{mode: target.Error, rows: rows("1 eu a")})
+	later := w.staged(job{mode: target.Append, rows: rows("3 eu c")})
+	w.dieAtSwap(job{mode: target.Append, rows: rows("2 eu b")}, true)
+	must(later.Commit(t.Context()))(t)
+	w.editMetadata(func(text string) string {
+		return strings.Replace(text, `"snapshots":[`+text[strings.Index(text, `"snapshots":[`)+len(`"snapshots":[`):strings.LastIndex(text, `{"snapshot-id"`)], `"snapshots":[`, 1)
+	})
+	if v := w.view(); len(v.Snapshots) != 1 {
+		t.Fatalf("%d snapshots remain", len(v.Snapshots))
+	}
+	if got := w.recover(false); got.Abandoned != 1 || len(got.Warnings) != 1 {
+		t.Errorf("got %+v", got)
+	}
+	if got := w.view().rows(); len(got) != 3 {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAProposalWhoseFilesWereVacuumedIsNotCommitted(t *testing.T) {
+	for _, part := range rows("/data/", "-m0.avro", "/snap-", ".metadata.json") {
+		w := remote(t, target.RegisterGlue)
+		w.load(job{mode: target.Error, rows: rows("1 eu a")})
+		w.dieAtSwap(job{mode: target.Overwrite, rows: rows("2 eu b")}, false)
+		for _, url := range w.view().strays() {
+			if strings.Contains(url, part) {
+				w.fake.DeleteObject(fakeaws.Bucket, "t/"+url[len(w.location):])
+			}
+		}
+		if got := w.recover(false); got.Abandoned != 1 || !slices.Equal(w.view().rows(), rows("1 eu a")) {
+			t.Errorf("without %s: got %+v", part, got)
+		}
+	}
+}
+
+func TestAbandonDeletesNothing(t *testing.T) {
+	w := remote(t, target.RegisterGlue)
+	w.load(job{mode: target.Error, rows: rows("1 eu a")})
+	w.dieAtSwap(job{mode: target.Overwrite, rows: rows("2 eu b")}, false)
+	got := w.recover(true)
+	v := w.view()
+	if got.Abandoned != 1 || len(got.New) != 4 || !slices.Equal(got.New, v.strays()) || !slices.Equal(v.rows(), rows("1 eu a")) {
+		t.Errorf("got %+v, with strays %q and rows %q", got, v.strays(), v.rows())
+	}
+}
+
+func TestRecoveryLeavesRecordsThatItCannotTrust(t *testing.T) {
+	const load = "01234567-0123-0123-0123-01234567"
+	for _, record := range rows(
+		`{"version":2}`, `{`,
+		`{"version":1,"database":"db","table":"t","location":"s3://lake/copied"}`,
+		`{"version":1,"database":"db","table":"other","location":"s3://lake/t"}`,
+		`{"version":1,"database":"db","table":"t","location":"s3://lake/t","proposal":{"key":"metadata/00000-else.metadata.json"}}`,
+	) {
+		w := remote(t, target.RegisterGlue)
+		w.put(leaseKey(load), []byte(record))
+		w.put(dataFolder+load+"/00000.parquet", []byte("rows"))
+		if got := w.recover(false); len(got.Warnings) != 1 || len(w.files()) != 2 {
+			t.Errorf("%s: got %+v", record, got)
+		}
+	}
+}

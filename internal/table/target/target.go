@@ -1,0 +1,191 @@
+// Package target is the contract between a load and a table format. The load
+// reads, types and encodes; the format names, stages and commits the files.
+package target
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"github.com/athenaload/athenaload/athena"
+	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/write/datafile"
+	"github.com/athenaload/athenaload/partition"
+)
+
+// Format is a table format: Hive or Iceberg.
+type Format interface {
+	// Name returns "hive" or "iceberg".
+	Name() string
+	// Open checks the database, the result location and the guards, and finds
+	// the table. Unless Request.ReadOnly, it first finishes a load that died.
+	Open(ctx context.Context, request Request) (Table, error)
+	// Recover finishes a decided load and removes what dead, undecided ones staged.
+	Recover(ctx context.Context, request Request, abandon bool) (Recovery, error)
+}
+
+// Mode says what a load does with a table that exists.
+type Mode string
+
+// The modes.
+const (
+	Error               Mode = "error"
+	Ignore              Mode = "ignore"
+	Overwrite           Mode = "overwrite"
+	Append              Mode = "append"
+	OverwritePartitions Mode = "overwrite-partitions"
+	Upsert              Mode = "upsert"
+)
+
+// Extends reports whether the mode keeps the table's definition and adds to it.
+func (m Mode) Extends() bool {
+	return m == Append || m == OverwritePartitions || m == Upsert
+}
+
+// Register says how a table reaches the catalog.
+type Register string
+
+// The ways to register.
+const (
+	RegisterAthena Register = "athena"
+	RegisterGlue   Register = "glue"
+	RegisterNone   Register = "none"
+)
+
+// Request is a load's settings, checked and with defaults filled in.
+type Request struct {
+	Database, Table string
+	// Location is "s3://bucket/path/" or an absolute folder, with a final separator.
+	Location string
+	Mode     Mode
+	// Register is RegisterNone for a local folder.
+	Register Register
+	// Key names the columns that identify a row, for Upsert.
+	Key           []string
+	LoadID, Label string
+
+	CreateDatabase, Projection, Force, SingleWriter bool
+	// ReadOnly is a validation: nothing may be written, and Begin is not called.
+	ReadOnly bool
+	// Protected lists the inputs and the rejects, as s3:// URLs or absolute
+	// paths. An overwrite refuses a location that holds one.
+	Protected []string
+
+	// Client is nil for a local folder.
+	Client     *athena.Client
+	Connection athena.Connection
+	PartSize   int64
+	// Memory bounds what uploads, and an upsert's keys, hold together.
+	Memory  int64
+	TempDir string
+	Logger  *slog.Logger
+}
+
+// Skip is the reason that a load has nothing to do.
+type Skip string
+
+// The reasons, which are also statuses of a result.
+const (
+	Ignored       Skip = "ignored"
+	AlreadyLoaded Skip = "already-loaded"
+)
+
+// State is what Open found.
+type State struct {
+	// Skip, if set, ends the load before it reads its input.
+	Skip Skip
+	// Definition is nil if there is no table.
+	Definition *Definition
+	Warnings   []string
+}
+
+// Table is a table, present or not, opened for one load.
+type Table interface {
+	State() State
+	// Prepare fits a definition to the format: it maps the types that the format
+	// lacks, numbers new fields, and refuses what the format cannot hold. It keeps
+	// the fields' order and Keys, writes nothing, and may be called many times.
+	Prepare(Definition) (Plan, error)
+	// Replaced says what a commit of these partitions would remove.
+	Replaced(ctx context.Context, definition Definition, partitions []Partition) (Replaced, error)
+	// Begin starts to stage files of a prepared definition. A load whose guess
+	// at the schema proves wrong aborts the stage and begins another.
+	Begin(ctx context.Context, definition Definition) (Stage, error)
+}
+
+// Plan is a definition that the format can hold.
+type Plan struct {
+	Definition Definition
+	DDL        string
+	Warnings   []string
+}
+
+// Replaced counts the live data that a load would remove.
+type Replaced struct {
+	Files      int   `json:"files"`
+	Bytes      int64 `json:"bytes"`
+	Partitions int   `json:"partitions"`
+}
+
+// Partition is one partition of a load. An unpartitioned load has one, without values.
+type Partition struct {
+	// ID numbers the partitions of one stage from zero.
+	ID     uint32            `json:"-"`
+	Values []partition.Value `json:"values,omitempty"`
+}
+
+// Stage is a set of files that no reader sees yet. It ends with Commit or Abort.
+type Stage interface {
+	// Create starts the partition's file with that sequence number, from zero.
+	// It is safe for concurrent use, and may wait for earlier uploads.
+	Create(ctx context.Context, p Partition, sequence int) (File, error)
+	// Commit waits for the uploads, then makes all the files part of the table or
+	// none. It cleans up after itself, unless its error is fault.ErrPending.
+	Commit(ctx context.Context) (Outcome, error)
+	// Abort removes what was staged, unfinished files too, even if ctx is cancelled.
+	Abort(ctx context.Context) error
+}
+
+// File is a data file being staged, by one goroutine at a time.
+type File interface {
+	io.Writer
+	// Finish ends the file and adds it to the stage. Its upload may go on in the
+	// background; a later Create, or Commit, then reports a failure.
+	Finish(datafile.Stats) error
+}
+
+// RowObserver is a Stage that needs to see the rows, as an upsert does.
+type RowObserver interface {
+	// Observe is called for each batch in input order, with each row's
+	// Partition.ID (nil if unpartitioned). A partition's files, in sequence, hold
+	// its rows in this order. Neither argument may be kept.
+	Observe(batch *column.Batch, partitions []uint32) error
+}
+
+// Outcome is what a commit did.
+type Outcome struct {
+	// Skip is set if a racing load made this one needless.
+	Skip Skip
+	// Definition and DDL are the table's after the commit, with racing loads' columns.
+	Definition Definition
+	DDL        string
+	QueryID    string
+	// Files lists the new data files, as s3:// URLs or absolute paths.
+	Files    []string
+	Warnings []string
+}
+
+// Recovery is what Recover did.
+type Recovery struct {
+	// Finished, RolledBack and Abandoned count decided loads; Cancelled, undecided ones.
+	Finished   int `json:"finished"`
+	RolledBack int `json:"rolled_back"`
+	Abandoned  int `json:"abandoned"`
+	Cancelled  int `json:"cancelled"`
+	// AbortedUploads counts the staged files that were removed.
+	AbortedUploads int `json:"aborted_uploads"`
+	// Old and New list the objects that an abandoned load left of each state.
+	Old      []string `json:"old,omitempty"`
+	New      []string `json:"new,omitempty"`
+	Warnings []string `json:"warnings"`
+}

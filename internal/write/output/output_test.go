@@ -1,0 +1,106 @@
+package output
+
+import (
+	"context"
+	"io"
+	"testing"
+
+	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
+	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/write/datafile"
+	"github.com/athenaload/athenaload/internal/write/encode/codec"
+	"github.com/athenaload/athenaload/internal/write/encode/parquet"
+	"github.com/athenaload/athenaload/internal/write/route"
+	"github.com/athenaload/athenaload/schema"
+)
+
+type discardingStage struct{ target.Stage }
+
+func (discardingStage) Create(context.Context, target.Partition, int) (target.File, error) {
+	return discardedFile{io.Discard}, nil
+}
+
+type discardedFile struct{ io.Writer }
+
+func (discardedFile) Finish(datafile.Stats) error { return nil }
+
+const testGroup = 1 << 20
+
+func newOutput(t *testing.T, columns int) *Output {
+	t.Helper()
+	fields := make([]schema.Field, columns)
+	for i := range fields {
+		fields[i] = schema.Field{Name: string(rune('a' + i)), Type: schema.Type{Kind: schema.BigInt}}
+	}
+	none, err := codec.New(codec.None)
+	if err != nil {
+		t.Fatal(err)
+	}
+	encoder, err := parquet.New(none, datafile.Options{Fields: fields})
+	if err != nil {
+		t.Fatal(err)
+	}
+	o := New(t.Context(), Options{
+		Stage: discardingStage{}, Encoder: encoder, Fields: fields, Stored: fields, Partitions: route.New(route.Rules{}),
+		Budget: pipeline.Budget{Workers: 1, Group: testGroup, Groups: 1}, MaxFileSize: 1 << 30,
+	})
+	t.Cleanup(func() { _ = o.Close() })
+	return o
+}
+
+// deliver passes on rows that have a value in one column only.
+func deliver(t *testing.T, w pipeline.SinkWorker, filled, rows int) {
+	t.Helper()
+	batch := w.Batch()
+	batch.Truncate(0)
+	for v := &batch.Columns[filled]; batch.Rows < rows; batch.Rows++ {
+		v.Words = append(v.Words, int64(batch.Rows))
+		v.Mark(batch.Rows)
+	}
+	if err := w.Prepare(nil); err != nil {
+		t.Fatal(err)
+	}
+	if err := w.Deliver(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func held(batches ...*column.Batch) (total int64) {
+	for _, batch := range batches {
+		_, bytes := batch.Memory()
+		total += bytes
+	}
+	return total
+}
+
+func TestMemoryDoesNotGrowWithTheInput(t *testing.T) {
+	const rows = 2_000_000
+	for _, batchRows := range []int{100, 20_000} {
+		o := newOutput(t, 1)
+		w := o.Worker()
+		for range rows / batchRows {
+			deliver(t, w, 0, batchRows)
+		}
+		if err := o.background.Wait(); err != nil {
+			t.Fatal(err)
+		}
+		if got := held(o.batches.spare...) + held(o.live[0].batches...); got > 4*testGroup {
+			t.Errorf("after batches of %d rows, %d bytes are held for row groups of %d", batchRows, got, testGroup)
+		}
+		if totals, err := o.Finish(); err != nil || totals.Rows != rows {
+			t.Errorf("batches of %d rows: got %+v, %v", batchRows, totals, err)
+		}
+	}
+}
+
+func TestAWorkerKeepsNoRoomForEarlierShapes(t *testing.T) {
+	const shapes, rows = 20, 900
+	w := newOutput(t, shapes).Worker()
+	for shape := range shapes {
+		deliver(t, w, shape, rows)
+	}
+	if got, oneShape := held(w.Batch()), int64(8*rows); got > 3*oneShape {
+		t.Errorf("it holds %d bytes for batches of %d", got, oneShape)
+	}
+}
