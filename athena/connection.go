@@ -38,6 +38,8 @@ type Connection struct {
 	KMSKey string
 	// ExpectedBucketOwner is the account that must own the table's and the results' buckets.
 	ExpectedBucketOwner string
+	// RequesterPays accepts the charges for reading inputs from a requester-pays bucket.
+	RequesterPays bool
 
 	// MaxRetries is how often a request is repeated after a transient fault.
 	// Zero means 3, and a negative number never.

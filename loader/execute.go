@@ -38,7 +38,7 @@ func (l *load) execute(ctx context.Context) error {
 	}
 	l.Logger.InfoContext(ctx, "staged; committing", "rows", l.result.Rows, "rejected", l.result.Rejected, "files", l.result.Files, "bytes", l.result.Bytes)
 	l.reading.enter(PhaseCommitting)
-	outcome, err := staged.stage.Commit(ctx)
+	outcome, err := staged.stage.Commit(ctx, l.request.Change())
 	if err != nil {
 		return err
 	}

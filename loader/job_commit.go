@@ -93,7 +93,7 @@ func (j *jobStep) commitShards(ctx context.Context) (target.Outcome, error) {
 	if err != nil {
 		return target.Outcome{}, err
 	}
-	commit := target.JobCommit{Definition: settled.Plan.Definition, Proceed: func(ctx context.Context) error {
+	commit := target.JobCommit{Definition: settled.Plan.Definition, Change: j.request.Change(), Proceed: func(ctx context.Context) error {
 		if err := j.refresh(ctx); err != nil || j.plan.State == job.Open {
 			return err
 		}
@@ -113,7 +113,7 @@ func (j *jobStep) commitShards(ctx context.Context) (target.Outcome, error) {
 	}
 	for shard, attempt := range intent.Attempts {
 		if attempt != "" {
-			commit.Parts = append(commit.Parts, outputs[shard].Part)
+			commit.Change.Add = append(commit.Change.Add, outputs[shard].Part)
 		}
 	}
 	j.reading.enter(PhaseCommitting)

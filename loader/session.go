@@ -80,7 +80,7 @@ func (s *session) s3() (*s3.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s3store.NewClient(client.Config()), nil
+	return s3store.NewInputClient(client.Config(), s.Connection), nil
 }
 
 // request returns what the table format needs to know.
@@ -105,6 +105,7 @@ func (s *session) request() (target.Request, error) {
 // sources lists the files, objects and streams of the inputs.
 func (s *session) sources(ctx context.Context, inputs []Input) ([]input.Source, error) {
 	var sources []input.Source
+	finder := input.Finder{S3: s.s3}
 	for _, in := range inputs {
 		if in.open != nil {
 			r, release := in.open()
@@ -115,7 +116,7 @@ func (s *session) sources(ctx context.Context, inputs []Input) ([]input.Source, 
 		if in.name == "" {
 			return nil, fault.Config("an input's path is empty")
 		}
-		found, err := input.Expand(ctx, in.name, s.s3)
+		found, err := finder.Find(ctx, in.name)
 		if err != nil {
 			return nil, err
 		}

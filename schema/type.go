@@ -42,7 +42,33 @@ type Type struct {
 	Scale     int `json:"scale,omitempty"`
 	// Fields holds a struct's fields, an array's element, or a map's key and value.
 	Fields []Field `json:"fields,omitempty"`
+	// Variant is set for a column that another engine gave an Iceberg type which Hive lacks.
+	Variant Variant `json:"variant,omitempty"`
 }
+
+// Variant is an Iceberg type whose values are held as those of a [Kind].
+type Variant string
+
+// The variants. None can be declared.
+const (
+	// TimestampTZ is a Timestamp that is marked as being in UTC.
+	TimestampTZ Variant = "timestamptz"
+	// TimeOfDay is a BigInt that counts the microseconds since midnight.
+	TimeOfDay Variant = "time"
+	// UUID is a Binary of 16 bytes, and Fixed one of Length bytes.
+	UUID  Variant = "uuid"
+	Fixed Variant = "fixed"
+)
+
+// Origin says who chose a field's type. Only a declared type converts or cuts a value.
+type Origin string
+
+// The origins. The zero value is that of a field whose table did not record one.
+const (
+	// Declared is a type that a user, or another tool, gave.
+	Declared Origin = "declared"
+	Inferred Origin = "inferred"
+)
 
 // Field is a column, or a named part of a nested type.
 type Field struct {
@@ -56,6 +82,8 @@ type Field struct {
 	ID int `json:"id,omitempty"`
 	// Required makes a null or missing value a bad record.
 	Required bool `json:"required,omitempty"`
+	// Origin is set by a load, which takes every field that it is given as declared.
+	Origin Origin `json:"origin,omitempty"`
 }
 
 // ArrayOf returns the type array<element>.
@@ -102,6 +130,9 @@ func (t Type) String() string {
 
 // write prints t; decorate gives a struct field's name and what follows its type.
 func (t Type) write(text *strings.Builder, decorate func(Field) (name, suffix string)) {
+	if t.Variant == TimeOfDay || t.Variant == UUID {
+		t.Kind = String // Glue has neither, and Iceberg's own writers call them so there.
+	}
 	text.WriteString(string(t.Kind))
 	switch {
 	case t.Kind == Char || t.Kind == Varchar:

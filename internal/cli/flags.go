@@ -153,6 +153,7 @@ func (s *settings) connection() flagGroup {
 	f.Var(choice(&c.SSE, "AES256", "aws:kms", "aws:kms:dsse"), "sse", "encrypt objects and results: AES256, aws:kms or aws:kms:dsse")
 	f.StringVar(&c.KMSKey, "kms-key", "", "the KMS `KEY` for --sse; implies aws:kms")
 	f.StringVar(&c.ExpectedBucketOwner, "expected-bucket-owner", "", "the `ACCOUNT` that must own the buckets")
+	f.BoolVar(&c.RequesterPays, "requester-pays", false, "accept the charges for reading inputs from a requester-pays bucket")
 	f.Var(zeroIsNone(count(&c.MaxRetries, 0)), "max-retries", "repeats of a request after a transient fault (default 3; 0: never)")
 	f.Var(count(&c.Throttling.Attempts, 1), "throttle-attempts", "attempts at a request that Athena or Glue throttles (default 8)")
 	f.Var(duration(&c.Throttling.FirstWait), "throttle-wait", "the first wait between them, which then doubles (default 1s)")

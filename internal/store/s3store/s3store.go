@@ -77,6 +77,9 @@ func NewClient(config aws.Config) *s3.Client {
 	})
 }
 
+// NewInputClient is NewClient for reading a load's inputs.
+func NewInputClient(config aws.Config, _ athena.Connection) *s3.Client { return NewClient(config) }
+
 // New returns the store at an s3://bucket/path location. It sends no request.
 func New(client *s3.Client, location string, options Options) (*Store, error) {
 	rest, isS3 := strings.CutPrefix(location, "s3://")

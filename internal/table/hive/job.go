@@ -118,7 +118,7 @@ func (h format) CommitJob(ctx context.Context, request target.Request, job targe
 		load.Base = job.Base
 	}
 	var err error
-	if load.Files, err = filesOf(request, job, commit.Parts...); err != nil {
+	if load.Files, err = filesOf(request, job, commit.Change.Add...); err != nil {
 		return target.Outcome{}, err
 	}
 	t, err := h.open(ctx, request)

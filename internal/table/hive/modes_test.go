@@ -84,7 +84,7 @@ func TestALoadIDLandsOnce(t *testing.T) {
 		j := single(target.Append, "1").with(withID("../night 1"))
 		racer := w.staged(j)
 		w.loaded(j)
-		raced, err := racer.Commit(t.Context())
+		raced, err := racer.Commit(t.Context(), target.Change{})
 		w.must(err)
 		if again := w.loaded(single(target.Error, "no").with(j.tweak)); raced.Skip != target.AlreadyLoaded || again.Skip != target.AlreadyLoaded {
 			t.Errorf("at once: %q; in turn: %q", raced.Skip, again.Skip)
@@ -117,7 +117,7 @@ func TestKeysAndDerivedPartitionsOutliveTheCatalog(t *testing.T) {
 		w.must(err)
 		stage, err := table.Begin(t.Context(), definition)
 		w.must(err)
-		_, err = stage.Commit(t.Context())
+		_, err = stage.Commit(t.Context(), target.Change{})
 		w.must(err)
 		if w.fake != nil {
 			w.alter(func(table *glueTable) {

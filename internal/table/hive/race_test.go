@@ -31,7 +31,7 @@ func TestRacingAppendsAllLand(t *testing.T) {
 		}
 		for _, stage := range stages {
 			group.Go(func() {
-				if _, err := stage.Commit(t.Context()); err != nil {
+				if _, err := stage.Commit(t.Context(), target.Change{}); err != nil {
 					t.Error(err)
 				}
 			})
@@ -68,7 +68,7 @@ func TestASchemaThatChangedMeanwhile(t *testing.T) {
 			w.loaded(job{mode: target.Error, format: c.format})
 			second := w.staged(job{mode: target.Append, format: c.format, columns: "a bigint, " + c.second, files: []string{":2"}})
 			w.loaded(job{mode: target.Append, format: c.format, columns: "a bigint, " + c.first, files: []string{":1"}})
-			outcome, err := second.Commit(t.Context())
+			outcome, err := second.Commit(t.Context(), target.Change{})
 			name := "sales-RUN." + string(c.format)
 			if c.want == "" {
 				w.fails(err, fault.ErrConflict, "changed during the load")
@@ -89,7 +89,7 @@ func TestParquetReadByPositionIsNotMerged(t *testing.T) {
 	})
 	second := w.staged(byP(target.Append, "x:2").of("a bigint, p string, c int"))
 	w.loaded(byP(target.Append, "x:1").of("a bigint, p string, b int"))
-	_, err := second.Commit(t.Context())
+	_, err := second.Commit(t.Context(), target.Change{})
 	w.fails(err, fault.ErrConflict, "by position")
 }
 
@@ -109,10 +109,10 @@ func TestALoadWhoseKeysWereTouchedFailsClean(t *testing.T) {
 				earlier := w.staged(c.loser)
 				winner := w.staged(c.winner)
 				later := w.staged(c.loser)
-				_, err := winner.Commit(t.Context())
+				_, err := winner.Commit(t.Context(), target.Change{})
 				w.must(err)
 				for _, loser := range []*Stage{earlier, later} {
-					_, err = loser.Commit(t.Context())
+					_, err = loser.Commit(t.Context(), target.Change{})
 					w.fails(err, fault.ErrConflict, c.words)
 				}
 				w.holds("p=x/sales.parquet=won")
@@ -128,7 +128,7 @@ func TestLoadsOfDifferentKeysCommitInTurn(t *testing.T) {
 			w.staged(byP(target.Append, "x:replaced")), w.staged(byP(target.OverwritePartitions, "x:1")),
 			w.staged(byP(target.OverwritePartitions, "y:2")), w.staged(byP(target.Append, "y:3")),
 		} {
-			_, err := stage.Commit(t.Context())
+			_, err := stage.Commit(t.Context(), target.Change{})
 			w.must(err)
 		}
 		w.holds("p=x/sales.parquet=1", "p=y/sales-RUN.parquet=3", "p=y/sales.parquet=2")
@@ -225,7 +225,7 @@ func TestAHolderThatStallsAndWakes(t *testing.T) {
 				}
 				return fakeaws.Fault{}
 			})
-			_, err := stage.Commit(t.Context())
+			_, err := stage.Commit(t.Context(), target.Change{})
 			w.must(err)
 			if !stalled.Load() {
 				t.Fatal("the call was never made")
@@ -251,7 +251,7 @@ func TestRecoveryCancelsASilentLoadBeforeItAborts(t *testing.T) {
 		} else if report := w.recovered(); report.Cancelled != 1 || report.AbortedUploads != 2 {
 			t.Errorf("report: %+v", report)
 		}
-		_, err := slow.Commit(t.Context())
+		_, err := slow.Commit(t.Context(), target.Change{})
 		w.fails(err, fault.ErrConflict, "cancelled")
 		w.holds()
 	})
@@ -274,7 +274,7 @@ func TestRecoveryLeavesLiveLoadsAndOthersUploadsAlone(t *testing.T) {
 			t.Errorf("the inner table's upload was aborted (%v)", err)
 		}
 		w.must(inner.Abort(t.Context()))
-		_, err = live.Commit(t.Context())
+		_, err = live.Commit(t.Context(), target.Change{})
 		w.must(err)
 		w.holds("p=x/sales.parquet=1")
 	})

@@ -112,7 +112,7 @@ func TestACompletionThatSucceedsAndChangesNothing(t *testing.T) {
 		stage := w.staged(single(target.Error, "1").with(func(r *target.Request) { r.SingleWriter = unconditional }))
 		w.put("sales.parquet", "an outsider's")
 		w.fake.DeleteObject(fakeaws.Bucket, prefix+"sales.parquet")
-		_, err := stage.Commit(t.Context())
+		_, err := stage.Commit(t.Context(), target.Change{})
 		w.fails(err, fault.ErrConflict, "rolled back")
 		w.same([]string{w.fake.Calls("CompleteMultipartUpload")[0].Outcome}, answer)
 		w.holds()
@@ -233,7 +233,7 @@ func TestALoadClearsAwayOnesLongDead(t *testing.T) {
 	w.fake.Age(longDead + time.Minute)
 	recent := w.staged(single(target.Append, "1"))
 	w.loaded(single(target.Append, "2"))
-	_, err := recent.Commit(t.Context())
+	_, err := recent.Commit(t.Context(), target.Change{})
 	w.must(err)
 	w.holds("sales-RUN.parquet=1", "sales-RUN.parquet=2")
 }

@@ -214,7 +214,7 @@ func (s *Stage) Seal(ctx context.Context) (Load, error) {
 }
 
 // Commit implements [target.Stage].
-func (s *Stage) Commit(ctx context.Context) (target.Outcome, error) {
+func (s *Stage) Commit(ctx context.Context, _ target.Change) (target.Outcome, error) {
 	load, err := s.Seal(ctx)
 	var decided decision
 	if err == nil {

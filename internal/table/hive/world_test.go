@@ -182,7 +182,7 @@ func (w *world) loadIn(ctx context.Context, j job) (target.Outcome, error) {
 	if stage == nil {
 		return target.Outcome{Skip: skip}, err
 	}
-	outcome, err := stage.Commit(ctx)
+	outcome, err := stage.Commit(ctx, target.Change{})
 	// The loader aborts every stage on its way out.
 	return outcome, errors.Join(err, stage.Abort(ctx))
 }

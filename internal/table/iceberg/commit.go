@@ -27,7 +27,7 @@ const (
 var errOvertaken = errors.New("other commits kept coming first")
 
 // Commit makes one snapshot of the staged files, on whatever the table then is.
-func (st *stage) Commit(ctx context.Context) (target.Outcome, error) {
+func (st *stage) Commit(ctx context.Context, _ target.Change) (target.Outcome, error) {
 	outcome, err := st.commit(ctx)
 	cleanCtx := context.WithoutCancel(ctx)
 	switch {

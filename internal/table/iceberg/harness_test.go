@@ -274,7 +274,7 @@ func (w *world) try(ctx context.Context, j job) (target.Outcome, error) {
 	if stage == nil {
 		return target.Outcome{Skip: skip}, err
 	}
-	return stage.Commit(ctx)
+	return stage.Commit(ctx, target.Change{})
 }
 
 func (w *world) load(j job) target.Outcome {

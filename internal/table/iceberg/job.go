@@ -103,7 +103,7 @@ func stagedOf(job target.Job, definition target.Definition, parts ...target.Part
 
 // CommitJob implements [target.JobFormat].
 func (f Format) CommitJob(ctx context.Context, request target.Request, job target.Job, commit target.JobCommit) (target.Outcome, error) {
-	staged, err := stagedOf(job, commit.Definition, commit.Parts...)
+	staged, err := stagedOf(job, commit.Definition, commit.Change.Add...)
 	if err == nil {
 		_, err = f.connectJob(request, job)
 	}

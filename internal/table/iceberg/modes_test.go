@@ -154,7 +154,7 @@ func TestAnEmptyPartitionValueBoundsItsManifest(t *testing.T) {
 	if err := file.Finish(datafile.Stats{}); err != nil {
 		t.Fatal(err)
 	}
-	must(stage.Commit(t.Context()))(t)
+	must(stage.Commit(t.Context(), target.Change{}))(t)
 	w.load(job{mode: target.Append})
 	for snapshot := range 2 {
 		if summary := w.view().manifests(snapshot)[0].Partitions()[0]; summary.LowerBound == nil || summary.UpperBound == nil || summary.ContainsNull {

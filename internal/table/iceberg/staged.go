@@ -105,7 +105,7 @@ func (f Format) Commit(ctx context.Context, request target.Request, parts ...Sta
 			}
 		}
 	}
-	outcome, err := st.Commit(ctx)
+	outcome, err := st.Commit(ctx, request.Change())
 	outcome.Warnings = append(t.state.Warnings, outcome.Warnings...)
 	return outcome, err
 }

@@ -55,7 +55,8 @@ type ShardStage interface {
 type JobCommit struct {
 	// Definition is the prepared one that every part was written with.
 	Definition Definition
-	Parts      []Part
+	// Change has the shards' files in Add.
+	Change Change
 	// Again is set if an earlier commit of the job may have landed.
 	Again bool
 	// Proceed is asked once Fence would notice this commit, and before it decides.

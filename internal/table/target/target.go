@@ -17,29 +17,12 @@ import (
 type Format interface {
 	// Name returns "hive" or "iceberg".
 	Name() string
+	Traits() Traits
 	// Open checks the database, the result location and the guards, and finds
 	// the table. Unless Request.ReadOnly, it first finishes a load that died.
 	Open(ctx context.Context, request Request) (Table, error)
 	// Recover finishes a decided load and removes what dead, undecided ones staged.
 	Recover(ctx context.Context, request Request, abandon bool) (Recovery, error)
-}
-
-// Mode says what a load does with a table that exists.
-type Mode string
-
-// The modes.
-const (
-	Error               Mode = "error"
-	Ignore              Mode = "ignore"
-	Overwrite           Mode = "overwrite"
-	Append              Mode = "append"
-	OverwritePartitions Mode = "overwrite-partitions"
-	Upsert              Mode = "upsert"
-)
-
-// Extends reports whether the mode keeps the table's definition and adds to it.
-func (m Mode) Extends() bool {
-	return m == Append || m == OverwritePartitions || m == Upsert
 }
 
 // Register says how a table reaches the catalog.
@@ -139,9 +122,9 @@ type Stage interface {
 	// Create starts the partition's file with that sequence number, from zero.
 	// It is safe for concurrent use, and may wait for earlier uploads.
 	Create(ctx context.Context, p Partition, sequence int) (File, error)
-	// Commit waits for the uploads, then makes all the files part of the table or
-	// none. It cleans up after itself, unless its error is fault.ErrPending.
-	Commit(ctx context.Context) (Outcome, error)
+	// Commit waits for the uploads, then makes the change, with the stage's files, whole
+	// or not at all. It cleans up after itself, unless its error is fault.ErrPending.
+	Commit(ctx context.Context, change Change) (Outcome, error)
 	// Abort removes what was staged, unfinished files too, even if ctx is cancelled.
 	Abort(ctx context.Context) error
 }
@@ -170,6 +153,10 @@ type Outcome struct {
 	Definition Definition
 	DDL        string
 	QueryID    string
+	// Former is the table's definition just before the commit, or nil if there was no table.
+	Former *Definition
+	// Removed counts the live data that the commit took out of the table.
+	Removed Replaced
 	// Files lists the new data files, as s3:// URLs or absolute paths.
 	Files    []string
 	Warnings []string

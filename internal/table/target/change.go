@@ -1,0 +1,97 @@
+package target
+
+// Mode names what a command does to a table. A table format stores it and
+// quotes it in messages, but acts only on the [Change] that the mode builds.
+type Mode string
+
+// The modes.
+const (
+	Error               Mode = "error"
+	Ignore              Mode = "ignore"
+	Overwrite           Mode = "overwrite"
+	Append              Mode = "append"
+	OverwritePartitions Mode = "overwrite-partitions"
+	Upsert              Mode = "upsert"
+)
+
+// Change is what one commit does to a table, whole or not at all.
+type Change struct {
+	// Add holds the files that a job's shards staged. A stage's own files are always added.
+	Add        []Part
+	Remove     Removal
+	Conditions Conditions
+	Notes      Notes
+}
+
+// Removal is the live data that a change takes out of the table.
+type Removal struct {
+	// Files are exactly these files, by URL. The commit is a conflict unless each is
+	// still live, and what racing loads have added stays.
+	Files []string
+	// Scope removes whatever is live there at the moment of the commit.
+	Scope Scope
+	// Key removes each row that has the same values in these columns as a later one.
+	Key []string
+}
+
+// Scope is a part of a table.
+type Scope int
+
+// The scopes.
+const (
+	Nothing Scope = iota
+	// AddedPartitions are those that the change adds a file to.
+	AddedPartitions
+	WholeTable
+)
+
+// Conditions must hold when a change is decided. Open checks them too, so that a load fails early.
+type Conditions struct {
+	IfExists IfExists
+	// NewLoadID, if set, skips the change if one with that id has landed.
+	NewLoadID string
+}
+
+// IfExists is what a change does on finding a table, or files in its location.
+type IfExists int
+
+// The choices.
+const (
+	Refuse IfExists = iota
+	SkipChange
+	// Extend keeps the table's definition and adds to it.
+	Extend
+	// Redefine gives the table the change's own definition.
+	Redefine
+)
+
+// Notes land with a change, and describe it.
+type Notes struct {
+	Mode          Mode
+	LoadID, Label string
+}
+
+// Extends reports whether the change keeps the table's definition and adds to it.
+func (c Change) Extends() bool { return c.Conditions.IfExists == Extend }
+
+// Change builds the change that the request's mode asks for, as far as it is known before any row is read.
+func (r Request) Change() Change {
+	change := Change{Conditions: Conditions{NewLoadID: r.LoadID}, Notes: Notes{Mode: r.Mode, LoadID: r.LoadID, Label: r.Label}}
+	switch r.Mode {
+	case Error:
+	case Ignore:
+		change.Conditions.IfExists = SkipChange
+	case Overwrite:
+		change.Conditions.IfExists, change.Remove.Scope = Redefine, WholeTable
+	case Append:
+		change.Conditions.IfExists = Extend
+	case OverwritePartitions:
+		change.Conditions.IfExists, change.Remove.Scope = Extend, AddedPartitions
+	case Upsert:
+		change.Conditions.IfExists, change.Remove.Key = Extend, r.Key
+	}
+	return change
+}
+
+// Extends reports whether the mode keeps the table's definition and adds to it.
+func (m Mode) Extends() bool { return Request{Mode: m}.Change().Extends() }
