@@ -1,6 +1,8 @@
 package shred
 
 import (
+	"fmt"
+
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -8,7 +10,7 @@ import (
 // Change is a way in which a row differs from its record.
 type Change uint8
 
-// The changes.
+// The changes. Jobs store their numbers, so a new one goes last.
 const (
 	// DroppedField is an extra key under DropExtra. It is named once, and not counted.
 	DroppedField Change = iota
@@ -16,6 +18,12 @@ const (
 	CutTimestamp
 	// HalfSurrogate had an escape that is no character, and got U+FFFD for it.
 	HalfSurrogate
+	// EmptyAsNull was "" in a column that is not text.
+	EmptyAsNull
+	// Unquoted was a number or boolean in quotes, in a column of numbers or booleans.
+	Unquoted
+	// KeptAsJSON was not text, in a column of text.
+	KeptAsJSON
 )
 
 // NamedDrops is the number of dropped fields that a Shredder names.
@@ -26,6 +34,43 @@ type Note struct {
 	Change Change
 	Path   string
 	Count  int64
+	// InTable is set if the table had the column before this load, so that its type is fixed.
+	InTable bool `json:",omitempty"`
+}
+
+// Warning words the note for the user.
+func (n Note) Warning() string {
+	asText := retype(n.Path, "string", n.InTable)
+	switch n.Change {
+	case DroppedField:
+		return n.Path + ": is not in the schema and was dropped; keep it with --extra-fields add"
+	case CutTimestamp:
+		return fmt.Sprintf("%s: digits finer than the table holds were cut from %s; to keep them, %s", n.Path, n.counted("timestamp"), asText)
+	case HalfSurrogate:
+		return fmt.Sprintf("%s: half a surrogate pair, which is no character, became U+FFFD in %s", n.Path, n.counted("value"))
+	case EmptyAsNull:
+		return fmt.Sprintf(`%s: is not text, so "" became null in %s; to keep "", %s`, n.Path, n.counted("value"), asText)
+	case Unquoted:
+		return fmt.Sprintf("%s: is not text, but got text in %s, now stored without the quotes; to keep text, %s", n.Path, n.counted("value"), asText)
+	case KeptAsJSON:
+		return fmt.Sprintf("%s: is string, but got something other than text in %s, now stored as its JSON", n.Path, n.counted("value"))
+	}
+	return fmt.Sprintf("%s: %s changed", n.Path, n.counted("value"))
+}
+
+func (n Note) counted(noun string) string {
+	if n.Count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n.Count, noun)
+}
+
+// retype says how to get the values at a path into a column of another type.
+func retype(path, typ string, inTable bool) string {
+	if inTable {
+		return fmt.Sprintf("load into a new table with --column '%s %s'", path, typ)
+	}
+	return fmt.Sprintf("add --column '%s %s'", path, typ)
 }
 
 // notebook collects notes, in order of first appearance.

@@ -36,7 +36,10 @@ type Expect struct {
 // Options configures a Shredder.
 type Options struct {
 	Fields []schema.Field
-	Extra  Extra
+	// Table holds the fields that the table had before this load, if the load keeps them.
+	// Their types are fixed, which changes the advice, and inference has not warned of their values.
+	Table []schema.Field
+	Extra Extra
 	// SkipHollow passes over an extra key whose value holds only nulls, arrays and objects.
 	SkipHollow bool
 	// Expect, if set, matches Fields and makes them a guess: any value or
