@@ -40,6 +40,11 @@ type Store interface {
 
 	// Get returns a whole small object, and the version of those very bytes.
 	Get(ctx context.Context, key string) ([]byte, Object, error)
+	// Read streams a whole object of any size, with one request and little memory.
+	// After a broken connection it goes on where it stopped, and gives ErrPrecondition
+	// if the object has been replaced since. io.EOF comes only after the last byte.
+	// Its reads use ctx, and come from one goroutine at a time.
+	Read(ctx context.Context, key string) (io.ReadCloser, error)
 	// Stat describes an object.
 	Stat(ctx context.Context, key string) (Object, error)
 	// Open gives random access to an object. Its reads use ctx.

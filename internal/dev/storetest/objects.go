@@ -52,6 +52,8 @@ func (s *suite) missing() {
 	for _, key := range []string{"absent", "folder", "folder/fil", "folder/file/below"} {
 		_, _, err := s.store.Get(s.Context(), key)
 		s.wantError("Get "+key, err, store.ErrNotFound)
+		_, err = s.store.Read(s.Context(), key)
+		s.wantError("Read "+key, err, store.ErrNotFound)
 		_, err = s.store.Stat(s.Context(), key)
 		s.wantError("Stat "+key, err, store.ErrNotFound)
 		_, err = s.store.Open(s.Context(), key)
@@ -199,6 +201,25 @@ func (s *suite) randomAccess() {
 		}
 		s.check(reader.Close())
 	}
+}
+
+func (s *suite) streaming() {
+	for _, content := range [][]byte{{}, Bytes(1, 40), Bytes(2, 300_000)} {
+		s.put("k", string(content))
+		stream, err := s.store.Read(s.Context(), "k")
+		s.check(err)
+		s.check(iotest.TestReader(stream, content))
+		s.check(stream.Close())
+	}
+
+	ctx, cancel := context.WithCancel(s.Context())
+	defer cancel()
+	stream, err := s.store.Read(ctx, "k")
+	s.check(err)
+	cancel()
+	_, err = io.ReadAll(stream)
+	s.wantError("a cancelled stream", err, context.Canceled)
+	s.check(stream.Close())
 }
 
 func (s *suite) neighbour() {

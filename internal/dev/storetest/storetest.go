@@ -40,6 +40,7 @@ func Run(t *testing.T, subject Subject) {
 		{"List", (*suite).listing},
 		{"Delete", (*suite).deletion},
 		{"DeleteByVersion", (*suite).deletionByVersion},
+		{"Read", (*suite).streaming},
 		{"Open", (*suite).randomAccess},
 		{"NeighbourIsUntouched", (*suite).neighbour},
 		{"Cancelled", (*suite).cancelled},

@@ -77,6 +77,27 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, store.Object, erro
 	return data, describe(key, info), errors.Join(err, file.Close())
 }
 
+// Read implements [store.Store].
+func (s *Store) Read(ctx context.Context, key string) (io.ReadCloser, error) {
+	file, _, err := s.open(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return stream{ctx, file}, nil
+}
+
+type stream struct {
+	ctx context.Context
+	io.ReadCloser
+}
+
+func (s stream) Read(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.ReadCloser.Read(p)
+}
+
 // Open implements [store.Store].
 func (s *Store) Open(ctx context.Context, key string) (store.Reader, error) {
 	file, info, err := s.open(ctx, key)

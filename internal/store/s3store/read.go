@@ -22,7 +22,7 @@ const maxListPage = 1000
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, key string) ([]byte, store.Object, error) {
-	out, err := s.get(ctx, key, &s3.GetObjectInput{})
+	out, err := s.get(ctx, key, &s3.GetObjectInput{}, wholeReplies)
 	if err != nil {
 		return nil, store.Object{}, err
 	}
@@ -34,13 +34,13 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, store.Object, erro
 	return data, store.Object{Key: key, Size: int64(len(data)), Version: aws.ToString(out.ETag), Modified: aws.ToTime(out.LastModified)}, nil
 }
 
-func (s *Store) get(ctx context.Context, key string, in *s3.GetObjectInput) (*s3.GetObjectOutput, error) {
+func (s *Store) get(ctx context.Context, key string, in *s3.GetObjectInput, options ...func(*s3.Options)) (*s3.GetObjectOutput, error) {
 	full, err := s.fullKey(key)
 	if err != nil {
 		return nil, err
 	}
 	in.Bucket, in.Key, in.ExpectedBucketOwner = &s.bucket, full, s.owner
-	out, err := s.client.GetObject(ctx, in, wholeReplies)
+	out, err := s.client.GetObject(ctx, in, options...)
 	switch {
 	case err == nil:
 		s.bucketSeen.Store(true)
@@ -138,7 +138,7 @@ func (r reader) ReadAt(p []byte, offset int64) (int, error) {
 	out, err := r.store.get(r.ctx, r.object.Key, &s3.GetObjectInput{
 		IfMatch: &r.object.Version,
 		Range:   aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)),
-	})
+	}, wholeReplies)
 	if err != nil {
 		return 0, err
 	}
