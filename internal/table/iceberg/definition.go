@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,8 +18,6 @@ import (
 
 // Table properties and snapshot summary entries.
 const (
-	// namesProperty holds a names document.
-	namesProperty = "athenaload.names"
 	// ownerProperty names a table that has no catalog to do so.
 	ownerProperty   = "athenaload.table"
 	formatProperty  = "write.format.default"
@@ -28,20 +25,6 @@ const (
 	loadIDEntry     = "athenaload.load-id"
 	labelEntry      = "athenaload.label"
 )
-
-// names is what a definition says and Iceberg has no place for. It goes by
-// field id, and so outlasts another engine's renaming of a column.
-type names struct {
-	Version int `json:"version"`
-	// Keys holds the JSON keys of fields.
-	Keys map[int][]string `json:"keys,omitempty"`
-	// Fields holds the names that the fields in Keys had when it was written.
-	Fields map[int]string `json:"fields,omitempty"`
-	// Partitions holds the names of partition keys whose fields had to take another.
-	Partitions map[int]string `json:"partitions,omitempty"`
-}
-
-const namesVersion = 1
 
 // primitives pairs the types that both sides have, decimal aside.
 var primitives = map[schema.Kind]iceberg.Type{
@@ -52,18 +35,16 @@ var primitives = map[schema.Kind]iceberg.Type{
 
 // definitionOf describes a table, or says why its rows cannot be written.
 func definitionOf(table *metadata.Table) (target.Definition, error) {
-	var stored names
-	if text, ok := table.Properties[namesProperty]; ok {
-		if err := json.Unmarshal([]byte(text), &stored); err != nil || stored.Version != namesVersion {
-			return target.Definition{}, fmt.Errorf("its property %s is damaged, or comes from a newer athenaload", namesProperty)
-		}
+	stored, err := readNames(table)
+	if err != nil {
+		return target.Definition{}, err
 	}
 	fields, err := fieldsOf(table.Schema().Fields(), "", stored.Keys)
 	if err != nil {
 		return target.Definition{}, err
 	}
-	followRenames(fields, stored.Fields)
-	d := target.Definition{Format: writers.Parquet, Fields: fields, Comment: table.Properties[commentProperty]}
+	stored.annotate(fields)
+	d := target.Definition{Format: writers.Parquet, Fields: fields, Comment: table.Properties[commentProperty], Remembered: stored.Remembered}
 	if strings.EqualFold(table.Properties[formatProperty], string(writers.ORC)) {
 		d.Format = writers.ORC
 	}
@@ -84,19 +65,6 @@ func definitionOf(table *metadata.Table) (target.Definition, error) {
 		d.PartitionKeys = append(d.PartitionKeys, key)
 	}
 	return d, nil
-}
-
-// followRenames lets a field that lists its JSON keys, and that another engine
-// has renamed, take the key of its new name too, unless a neighbour has that.
-func followRenames(fields []schema.Field, formerNames map[int]string) {
-	for i := range fields {
-		f := &fields[i]
-		if former, ok := formerNames[f.ID]; ok && former != f.Name &&
-			!slices.ContainsFunc(fields, func(other schema.Field) bool { return slices.Contains(other.Keys, f.Name) }) {
-			f.Keys = append(f.Keys, f.Name)
-		}
-		followRenames(f.Type.Fields, formerNames)
-	}
 }
 
 func codecProperty(format writers.Format) string {
@@ -332,22 +300,7 @@ func define(table *metadata.Table, d target.Definition, replace bool) error {
 	if d.Comment != "" {
 		table.Properties[commentProperty] = d.Comment
 	}
-
-	stored := names{Version: namesVersion, Keys: map[int][]string{}, Fields: map[int]string{}, Partitions: map[int]string{}}
-	walk(d.Fields, nil, func(f *schema.Field, _ []string) {
-		if len(f.Keys) > 0 {
-			stored.Keys[f.ID], stored.Fields[f.ID] = f.Keys, f.Name
-		}
-	})
-	spec, _ = table.Spec(table.SpecID)
-	for i, f := range activeFields(spec) {
-		if name := d.PartitionKeys[i].Name; name != schema.ColumnName(f.Name) {
-			stored.Partitions[f.FieldID] = name
-		}
-	}
-	text, err := json.Marshal(stored)
-	table.Properties[namesProperty] = string(text)
-	return err
+	return writeNames(table, d)
 }
 
 func codecName(d target.Definition) string {

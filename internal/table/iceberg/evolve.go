@@ -87,6 +87,7 @@ func merge(table *metadata.Table, ours target.Definition) (target.Definition, er
 	if spec, _ := table.Spec(table.SpecID); !slices.EqualFunc(activeFields(spec), fields, metadata.SameTransform) {
 		return merged, errors.New("its partitioning is different")
 	}
+	merged.Remembered = ours.Remembered
 	if ours.Comment != "" {
 		merged.Comment = ours.Comment
 	}
@@ -132,6 +133,9 @@ func mergeFields(theirs, ours []schema.Field, parent string, lastID int) ([]sche
 			if !slices.Contains(field.Keys, key) {
 				field.Keys = append(field.Keys, key)
 			}
+		}
+		if field.Origin == "" || f.Origin == schema.Declared {
+			field.Origin = f.Origin
 		}
 		if f.Comment != "" {
 			field.Comment = f.Comment

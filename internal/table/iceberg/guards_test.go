@@ -88,7 +88,7 @@ func TestWhatCannotBeWrittenIsRefusedByName(t *testing.T) {
 		{`"type":"long"`, `"type":"uuid"`, `column "id" has the Iceberg type uuid`},
 		{`"type":"long"`, `"type":"time"`, "type time"},
 		{`"transform":"identity"`, `"transform":"zorder"`, "transform zorder"},
-		{`{\"version\":1`, `{\"version\":2`, "newer athenaload"},
+		{`{\"version\":1`, `{\"version\":3`, "newer athenaload"},
 		{`"write.format.default":"parquet"`, `"write.format.default":"ORC"`, "this one is ORC"},
 	} {
 		w := local(t)

@@ -20,7 +20,8 @@ const runLength = 18
 
 // jobScope ties the loads of a Format to a job. Its zero value ties them to none.
 type jobScope struct {
-	run string
+	run  string
+	base *target.Definition
 	// proceed is asked once a commit holds its lease.
 	proceed func(context.Context, *table) error
 }
@@ -115,7 +116,7 @@ func (f Format) CommitJob(ctx context.Context, request target.Request, job targe
 			return target.Outcome{}, fmt.Errorf("the partition of %q does not fit the table", file.Key)
 		}
 	}
-	f.job = jobScope{job.Run, func(ctx context.Context, t *table) error {
+	f.job = jobScope{job.Run, job.Base, func(ctx context.Context, t *table) error {
 		if commit.Again && fateOf(job, t.opened.table) != target.NotLanded {
 			return fault.Mark(fault.ErrConflict, fmt.Errorf(
 				"an earlier commit of the job may have landed, and the history of table %s no longer tells; see whether it has the rows", t.name()))

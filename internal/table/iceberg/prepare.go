@@ -111,6 +111,9 @@ func (t *table) nextVersion(base version, d target.Definition) (*metadata.Table,
 		next = base.table.Next(base.File)
 		err = checkIDs(base.table, d)
 	}
+	if err == nil && base.table != nil {
+		err = t.checkRemembered(base.table, d.Remembered)
+	}
 	if err == nil {
 		err = define(next, d, replace)
 	}
@@ -118,6 +121,19 @@ func (t *table) nextVersion(base version, d target.Definition) (*metadata.Table,
 		next.Location = t.location()
 	}
 	return next, d, err
+}
+
+// checkRemembered refuses a table that has come to remember other settings than its rows were read under.
+func (t *table) checkRemembered(now *metadata.Table, ours target.Remembered) error {
+	var atStart target.Remembered
+	if t.state.Definition != nil {
+		atStart = t.state.Definition.Remembered
+	}
+	stored, err := readNames(now)
+	if err == nil && !stored.Remembered.Equal(atStart) && !stored.Remembered.Equal(ours) {
+		return errors.New("it remembers other settings, such as --extra-fields")
+	}
+	return err
 }
 
 // keyColumns returns the positions of an upsert's key columns.

@@ -89,6 +89,9 @@ func (f Format) Commit(ctx context.Context, request target.Request, parts ...Sta
 	if t.state.Skip != "" {
 		return t.skipped(t.state.Skip, t.opened.table), nil
 	}
+	if f.job.run != "" {
+		t.state.Definition = f.job.base
+	}
 	st, err := t.begin(ctx, definition)
 	if err != nil {
 		return target.Outcome{}, err
