@@ -46,7 +46,7 @@ func (c *Catalog) Create(ctx context.Context, spec Spec, register target.Registe
 	}
 	var failure error
 	if register == target.RegisterAthena {
-		created.QueryID, failure = c.runDDL(ctx, ddl)
+		created.QueryID, failure = c.RunDDL(ctx, spec.Database, ddl)
 	} else {
 		failure = c.createInGlue(ctx, spec)
 	}
@@ -82,11 +82,12 @@ func (c *Catalog) Uncreate(ctx context.Context, table *Table) error {
 	return nil
 }
 
-// runDDL runs the statement again if Athena accepted it and then met a passing fault.
-func (c *Catalog) runDDL(ctx context.Context, ddl string) (string, error) {
+// RunDDL runs a statement in the database and returns its query's id. It runs
+// the statement again if Athena accepted it and then met a passing fault.
+func (c *Catalog) RunDDL(ctx context.Context, database, ddl string) (string, error) {
 	var budget awsapi.Budget
 	for {
-		status, err := c.client.Exec(ctx, athena.Query{SQL: ddl})
+		status, err := c.client.Exec(ctx, athena.Query{SQL: ddl, Database: database})
 		failed, ok := errors.AsType[*athena.QueryError](err)
 		if !ok {
 			return status.ID, err

@@ -1,6 +1,7 @@
 package hive
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,7 +24,7 @@ type Load struct {
 	Job string `json:"job,omitempty"`
 	// Since is the newest log entry from before the first upload started.
 	Since int64 `json:"since"`
-	// Base is the table's definition that Definition adds to, if any.
+	// Base is the table's definition when the load began, if there was one.
 	Base       *target.Definition `json:"base,omitempty"`
 	Definition target.Definition  `json:"definition"`
 	Files      []File             `json:"files"`
@@ -150,6 +151,7 @@ func (t *Table) plan(ctx context.Context, v *view, load Load, number int64, outc
 	if e.Definition, err = t.reconcile(v, load); err != nil {
 		return nil, err
 	}
+	e.versioned = versionFor(e.Definition)
 	places := placesOfFiles(load.Files)
 	if err := t.refuseFolded(places); err != nil {
 		return nil, err
@@ -169,7 +171,7 @@ func (t *Table) plan(ctx context.Context, v *view, load Load, number int64, outc
 	if err := errors.Join(spec.Check(), e.check(number)); err != nil {
 		return nil, err
 	}
-	outcome.Definition, outcome.DDL = e.Definition, catalog.DDL(spec)
+	outcome.Definition, outcome.DDL, outcome.Former = e.Definition, catalog.DDL(spec), v.definition
 	return e, t.probePermissions(ctx, v, e)
 }
 
@@ -191,7 +193,15 @@ func (e *entry) displace(live []store.Object) {
 
 // reconcile returns the table's definition after the load.
 func (t *Table) reconcile(v *view, load Load) (target.Definition, error) {
-	if !t.request.Mode.Extends() || v.definition == nil {
+	if v.definition == nil {
+		return load.Definition, nil
+	}
+	// The load's rows were shaped by what the table remembered when the load began.
+	remembered, began := v.definition.Remembered, cmp.Or(load.Base, &target.Definition{}).Remembered
+	if !remembered.Equal(began) && !remembered.Equal(load.Definition.Remembered) {
+		return load.Definition, conflict("the settings that table %s remembers, such as --extra-fields, changed during the load", t.name())
+	}
+	if !t.request.Mode.Extends() {
 		return load.Definition, nil
 	}
 	now, nowErr := json.Marshal(v.definition)

@@ -48,7 +48,7 @@ func Describe(ctx context.Context, request target.Request) (*target.Definition, 
 // storeDefinition checks the lease between reading and writing, so that a
 // process that stalls cannot replace a later load's definition.
 func (p *publisher) storeDefinition(ctx context.Context) error {
-	wanted, err := json.Marshal(Stored{thisVersion, p.entry.Database, p.entry.Table, p.entry.Definition})
+	wanted, err := json.Marshal(Stored{versionFor(p.entry.Definition), p.entry.Database, p.entry.Table, p.entry.Definition})
 	if err != nil {
 		return err
 	}

@@ -113,10 +113,7 @@ func filesOf(request target.Request, job target.Job, parts ...target.Part) ([]Fi
 // CommitJob implements [target.JobFormat].
 func (h format) CommitJob(ctx context.Context, request target.Request, job target.Job, commit target.JobCommit) (target.Outcome, error) {
 	// Each commit has a run of its own, so that of two at once only one takes the entry for its own.
-	load := Load{Run: newRun(), Job: job.Run, Since: job.Since, Definition: commit.Definition}
-	if request.Mode.Extends() {
-		load.Base = job.Base
-	}
+	load := Load{Run: newRun(), Job: job.Run, Since: job.Since, Base: job.Base, Definition: commit.Definition}
 	var err error
 	if load.Files, err = filesOf(request, job, commit.Change.Add...); err != nil {
 		return target.Outcome{}, err

@@ -1,6 +1,7 @@
 package hive
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ func merge(table, load target.Definition, byPosition bool) (target.Definition, e
 			describeKeys(table.PartitionKeys), describeKeys(load.PartitionKeys))
 	}
 	merged := table
+	merged.Remembered = load.Remembered
 	var err error
 	if merged.Fields, err = mergeFields("", table.Fields, load.Fields); err != nil {
 		return table, err
@@ -84,7 +86,7 @@ func mergeFields(parent string, table, load []schema.Field) ([]schema.Field, err
 }
 
 func mergeField(path string, table, load schema.Field) (schema.Field, error) {
-	if table.Type.Kind != load.Type.Kind || !table.Type.Nested() && table.Type.String() != load.Type.String() {
+	if !sameKind(table.Type, load.Type) {
 		return table, fmt.Errorf("%s is %.80s in the table, and %.80s in the load", path, table.Type, load.Type)
 	}
 	// A field without Keys takes every key of its name, and so the load's too.
@@ -108,6 +110,9 @@ func mergeField(path string, table, load schema.Field) (schema.Field, error) {
 	if table.Comment == "" {
 		table.Comment = load.Comment
 	}
+	if table.Origin == "" || load.Origin == schema.Declared {
+		table.Origin = load.Origin
+	}
 	var err error
 	table.Type.Fields, err = mergeFields(path+".", table.Type.Fields, load.Type.Fields)
 	return table, err
@@ -123,7 +128,7 @@ func leads(parent string, fields, all []schema.Field) error {
 		if all[i].Name != field.Name {
 			return fmt.Errorf("%s stands where the table has %s%s, and these files are read by position", path, parent, all[i].Name)
 		}
-		if field.Type.Kind != all[i].Type.Kind || !field.Type.Nested() && field.Type.String() != all[i].Type.String() {
+		if !sameKind(field.Type, all[i].Type) {
 			return fmt.Errorf("%s would change from %.80s to %.80s", path, field.Type, all[i].Type)
 		}
 		if err := leads(path+".", field.Type.Fields, all[i].Type.Fields); err != nil {
@@ -146,9 +151,10 @@ func extends(table, load target.Definition) error {
 }
 
 // overlay returns the catalog's definition with what only the stored one knows:
-// the JSON keys of its fields, and how its partition values are derived.
+// its fields' JSON keys and origins, how its partition values are derived, and
+// what it remembers.
 func overlay(catalog, stored target.Definition) target.Definition {
-	catalog.Fields = overlayKeys(catalog.Fields, stored.Fields)
+	catalog.Fields, catalog.Remembered = overlayFields(catalog.Fields, stored.Fields), stored.Remembered
 	catalog.PartitionKeys = slices.Clone(catalog.PartitionKeys)
 	for i, key := range catalog.PartitionKeys {
 		at := slices.IndexFunc(stored.PartitionKeys, func(other partition.Key) bool { return sameColumn(key, other) })
@@ -164,21 +170,27 @@ func overlay(catalog, stored target.Definition) target.Definition {
 	return catalog
 }
 
-func overlayKeys(fields, stored []schema.Field) []schema.Field {
+// overlayFields takes a type that the stored fields lack for another tool's, and so for declared.
+func overlayFields(fields, stored []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
 	places := placesOf(stored)
 	for i := range fields {
-		if place, known := places[fields[i].Name]; known {
-			fields[i].Keys = stored[place].Keys
-			if fields[i].Comment == "" {
-				fields[i].Comment = stored[place].Comment
-			}
-			if fields[i].Type.Kind == stored[place].Type.Kind {
-				fields[i].Type.Fields = overlayKeys(fields[i].Type.Fields, stored[place].Type.Fields)
-			}
+		field, known := &fields[i], schema.Field{}
+		if place, found := places[field.Name]; found {
+			known = stored[place]
 		}
+		field.Keys, field.Comment, field.Origin = known.Keys, cmp.Or(field.Comment, known.Comment), known.Origin
+		if !sameKind(field.Type, known.Type) {
+			field.Origin, known.Type.Fields = schema.Declared, nil
+		}
+		field.Type.Fields = overlayFields(field.Type.Fields, known.Type.Fields)
 	}
 	return fields
+}
+
+// sameKind reports whether two types are equal, but for the fields inside them.
+func sameKind(a, b schema.Type) bool {
+	return a.Kind == b.Kind && (a.Nested() || a.String() == b.String())
 }
 
 func placesOf(fields []schema.Field) map[string]int {

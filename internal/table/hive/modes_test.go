@@ -123,7 +123,7 @@ func TestKeysAndDerivedPartitionsOutliveTheCatalog(t *testing.T) {
 			w.alter(func(table *glueTable) {
 				table.StorageDescriptor.Columns = append(table.StorageDescriptor.Columns, columns("theirs int")...)
 			})
-			definition.Fields = append(definition.Fields, schema.Field{Name: "theirs", Type: schema.Type{Kind: schema.Int}})
+			definition.Fields = append(definition.Fields, schema.Field{Name: "theirs", Type: schema.Type{Kind: schema.Int}, Origin: schema.Declared})
 		}
 		found, err := Describe(t.Context(), w.request(j))
 		w.must(err)

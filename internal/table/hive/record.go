@@ -9,10 +9,11 @@ import (
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
-// formatVersion is the version of every stored record.
-const formatVersion = 1
+// newestVersion is that of a record whose definition remembers a setting. Every other has version 1.
+const newestVersion = 2
 
 // The places of our own records, beneath a table's location.
 const (
@@ -31,16 +32,24 @@ type versioned struct {
 	Version int `json:"version"`
 }
 
-var thisVersion = versioned{formatVersion}
+var thisVersion = versioned{1}
+
+// versionFor returns the lowest version whose readers understand all of the definition.
+func versionFor(definition target.Definition) versioned {
+	if definition.Remembered.IsZero() {
+		return thisVersion
+	}
+	return versioned{newestVersion}
+}
 
 // decode reads a record, once its version is known to be ours.
 func decode[T any](url string, data []byte) (record T, err error) {
 	var head versioned
-	if err = json.Unmarshal(data, &head); err == nil && head.Version > formatVersion {
-		return record, fault.Config("%s has format version %d, and this athenaload reads only %d: upgrade it",
-			url, head.Version, formatVersion)
+	if err = json.Unmarshal(data, &head); err == nil && head.Version > newestVersion {
+		return record, fault.Config("%s has format version %d, and this athenaload reads up to %d: upgrade it",
+			url, head.Version, newestVersion)
 	}
-	if err == nil && head.Version != formatVersion {
+	if err == nil && head.Version < 1 {
 		err = errors.New("it has no format version")
 	}
 	if err == nil {

@@ -172,7 +172,7 @@ func TestAnEntryIsOnlyData(t *testing.T) {
 		"DROP":             func(e *entry) { e.Definition.Fields[0].Type.Kind = schema.Kind("int); DROP TABLE t") },
 		"--table":          func(e *entry) { e.Table = "other" },
 		"--catalog":        func(e *entry) { e.Catalog = "other" },
-		"upgrade":          func(e *entry) { e.Version++ },
+		"upgrade":          func(e *entry) { e.Version = newestVersion + 1 },
 	} {
 		w := killedAt(t, "ListParts", "")
 		e, err := decodeEntry("", []byte(w.objects()[entryKey(2)]))

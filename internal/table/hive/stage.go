@@ -64,7 +64,7 @@ func (t *Table) Begin(ctx context.Context, definition target.Definition) (target
 func (t *Table) newStage(definition target.Definition) *Stage {
 	return &Stage{
 		table: t, placer: t.newPlacer(definition), stem: tableStem(t.request.Table),
-		load:  Load{Run: newRun(), Since: t.since, Base: t.base(), Definition: definition},
+		load:  Load{Run: newRun(), Since: t.since, Base: t.opened.definition, Definition: definition},
 		slots: make(chan struct{}, t.workers), writing: map[*file]struct{}{},
 	}
 }

@@ -55,7 +55,7 @@ func (s *site) look(ctx context.Context) (*view, error) {
 	case v.table != nil && v.stored != nil:
 		v.definition = new(overlay(v.table.Definition, v.stored.Definition))
 	case v.table != nil:
-		v.definition = &v.table.Definition
+		v.definition = new(overlay(v.table.Definition, target.Definition{}))
 	case v.stored != nil && (v.occupied || !s.registers() && s.isOurs(v.stored)):
 		v.definition = &v.stored.Definition
 	}

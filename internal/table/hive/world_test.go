@@ -81,6 +81,9 @@ type job struct {
 	term  time.Duration
 	tweak func(*target.Request)
 	wrap  func(store.Store) store.Store
+	// origin is that of every column, and extraFields what the table is to remember.
+	origin      schema.Origin
+	extraFields string
 }
 
 func (w *world) must(err error) {
@@ -122,6 +125,10 @@ func (w *world) definition(j job) target.Definition {
 	fields, err := schema.Parse([]byte(cmp.Or(j.columns, "a bigint")))
 	w.must(err)
 	d := target.Definition{Format: cmp.Or(j.format, writers.Parquet), Compression: writers.Snappy, Fields: fields}
+	d.Remembered.ExtraFields = j.extraFields
+	for i := range fields {
+		fields[i].Origin = j.origin
+	}
 	for _, name := range strings.Fields(j.by) {
 		d.PartitionKeys = append(d.PartitionKeys, partition.Key{
 			Name: name, Source: []string{name}, Transform: partition.Identity, Type: fields[placesOf(fields)[name]].Type,
