@@ -160,9 +160,6 @@ func TestIcebergAttributes(t *testing.T) {
 	pairs := schema.MapOf(schema.Type{Kind: schema.Binary}, schema.Type{Kind: schema.BigInt})
 	pairs.Fields[0].ID, pairs.Fields[1].ID = 8, 9
 	fields := []schema.Field{{Name: "m", Type: pairs, ID: 7}}
-	attribute := func(key, value string) string {
-		return fmt.Sprintf("\x3a%c\x0a%c%s\x12%c%s", 4+len(key)+len(value), len(key), key, len(value), value)
-	}
 	want := []string{
 		"",
 		attribute("iceberg.id", "7") + attribute("iceberg.required", "false"),

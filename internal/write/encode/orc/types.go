@@ -14,6 +14,9 @@ import (
 // prolepticGregorian is a calendar, which is newer than the proto package.
 const prolepticGregorian = 2
 
+// timestampInstant is the kind of a timestamp in UTC, which is also newer than the proto package.
+const timestampInstant proto.Type_Kind = 18
+
 // writerID names no registered implementation, so that readers apply none of
 // their workarounds for the faults of those.
 const writerID = 'a'<<8 | 'l'
@@ -97,6 +100,11 @@ func (n *node) describe() *proto.Type {
 		}
 	}
 	switch n.kind {
+	case proto.Type_TIMESTAMP:
+		// Stripes are written in UTC, so the two kinds differ only in name.
+		if n.Type.Variant == schema.TimestampTZ {
+			t.Kind = new(timestampInstant)
+		}
 	case proto.Type_CHAR, proto.Type_VARCHAR:
 		t.MaximumLength = new(uint32(n.Type.Length))
 	case proto.Type_DECIMAL:
@@ -113,12 +121,18 @@ func (n *node) icebergAttributes() []byte {
 	}
 	add("iceberg.id", strconv.Itoa(n.ID))
 	add("iceberg.required", strconv.FormatBool(n.Required))
-	switch n.kind {
-	case proto.Type_LONG:
+	switch {
+	case n.Type.Variant == schema.TimeOfDay:
+		add("iceberg.long-type", "TIME")
+	case n.Type.Variant == schema.UUID:
+		add("iceberg.binary-type", "UUID")
+	case n.Type.Variant == schema.Fixed:
+		add("iceberg.binary-type", "FIXED")
+		add("iceberg.length", strconv.Itoa(n.Type.Length))
+	case n.kind == proto.Type_LONG:
 		add("iceberg.long-type", "LONG")
-	case proto.Type_BINARY:
+	case n.kind == proto.Type_BINARY:
 		add("iceberg.binary-type", "BINARY")
-	default:
 	}
 	return attributes
 }

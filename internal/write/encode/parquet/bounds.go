@@ -96,7 +96,9 @@ func (b *bounds) merge(other *bounds) {
 func (b *bounds) plain(l *leaf, room []byte) (lower, upper []byte) {
 	least, most := int64(b.min.low), int64(b.max.low)
 	switch {
-	case l.physical == format.ByteArray:
+	case l.fixedBytes() && l.width > maxBoundLength:
+		return nil, nil // A bound that is cut short would be no value of the type.
+	case l.holdsBytes():
 		return b.lower, b.upper
 	case l.physical == format.Boolean:
 		room = append(room, byte(least), byte(most))
@@ -122,6 +124,10 @@ func (b *bounds) plain(l *leaf, room []byte) (lower, upper []byte) {
 func (b *bounds) iceberg(l *leaf) (lower, upper []byte) {
 	switch {
 	case !b.known:
+		return nil, nil
+	case l.variant == schema.UUID:
+		// Iceberg's Java library compares UUIDs as signed numbers and the others
+		// as bytes, so bounds in either order would make some engine skip rows.
 		return nil, nil
 	case l.kind == schema.Decimal:
 		return shortestBigEndian(b.min), shortestBigEndian(b.max)

@@ -78,6 +78,11 @@ func (w *chunkWriter) write(l *leaf, c *chunk) error {
 	if err != nil {
 		return err
 	}
+	if l.fixedBytes() {
+		if err := checkLengths(s.vectors, l.width); err != nil {
+			return err
+		}
+	}
 	w.leaf, w.chunk, w.outline, w.written = l, c, s.outline, stretch{}
 	w.values, w.texts = cursor{vectors: s.vectors}, textRange{}
 	w.pages.beginChunk()
@@ -96,7 +101,7 @@ func (w *chunkWriter) write(l *leaf, c *chunk) error {
 		c.dictionary = span{w.pages.out, c.data.to, w.pages.out.size}
 	}
 	c.nulls, c.uncompressedSize = c.entries-s.count, w.pages.uncompressedSize
-	if l.physical == format.ByteArray {
+	if l.holdsBytes() {
 		c.bounds = w.texts.bounds(l.kind != schema.Binary)
 	} else if s.count > 0 {
 		for _, v := range s.vectors {
@@ -227,13 +232,21 @@ func (w *chunkWriter) wordsOf(v *column.Vector, from, to int) []int64 {
 
 func (w *chunkWriter) writeDictionary(entries int) {
 	d := &w.dictionary
-	if w.leaf.physical != format.ByteArray {
+	if !w.leaf.holdsBytes() {
 		w.body = appendWords(w.body[:0], w.leaf, d.words[:entries])
 		w.pages.writeDictionary(w.body, entries)
 		return
 	}
 	for i := range entries {
 		w.texts.add(d.text(i), prefixOf(d.text(i)))
+	}
+	if w.leaf.fixedBytes() {
+		w.body = w.body[:0]
+		for i := range entries {
+			w.body = append(w.body, d.text(i)...)
+		}
+		w.pages.writeDictionary(w.body, entries)
+		return
 	}
 	last := d.texts[entries-1]
 	w.pages.writeDictionary(d.plain[:last.offset+last.length], entries)
@@ -248,7 +261,7 @@ func (w *chunkWriter) writePlainPages() {
 		case format.ByteArray:
 			page = w.outline.after(w.written, w.values.textsWithin(pageBytes))
 		default:
-			page = w.outline.after(w.written, pageBytes/w.leaf.width)
+			page = w.outline.after(w.written, max(1, pageBytes/w.leaf.width))
 		}
 		w.writePage(page, w.appendPlain(w.startPage(page), page.slots()), format.Plain)
 	}
@@ -262,6 +275,8 @@ func (w *chunkWriter) appendPlain(body []byte, count int) []byte {
 	for count > 0 {
 		v, from, to := w.values.next(count)
 		switch {
+		case w.leaf.fixedBytes():
+			body = appendFixedBytes(body, v, from, to, &w.texts)
 		case v.Layout == column.Text:
 			body = appendTexts(body, v, from, to, &w.texts)
 		case w.leaf.wide:

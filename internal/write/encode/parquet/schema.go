@@ -37,6 +37,7 @@ type leaf struct {
 	path     []*node // from the top-level column down to the leaf
 	names    []string
 	kind     schema.Kind
+	variant  schema.Variant
 	physical format.Type
 	width    int  // bytes in a value, unless it is a boolean or text
 	wide     bool // a decimal that may not fit in 64 bits
@@ -44,6 +45,12 @@ type leaf struct {
 	// The bits in a repetition and a definition level. A column has no levels of width zero.
 	repWidth, defWidth int
 }
+
+// fixedBytes reports whether the values are bytes of one length, which is stored only in the schema.
+func (l *leaf) fixedBytes() bool { return l.variant == schema.UUID || l.variant == schema.Fixed }
+
+// holdsBytes reports whether the values are text or binary, of any length.
+func (l *leaf) holdsBytes() bool { return l.physical == format.ByteArray || l.fixedBytes() }
 
 type fileSchema struct {
 	iceberg  bool
@@ -132,7 +139,7 @@ func (s *fileSchema) addLeaf(f schema.Field, element format.SchemaElement, at pl
 		return errors.New("it is nested too deeply")
 	}
 	l := &leaf{
-		name: strings.Join(at.names, "."), id: f.ID, path: at.path, names: at.names, kind: f.Type.Kind,
+		name: strings.Join(at.names, "."), id: f.ID, path: at.path, names: at.names, kind: f.Type.Kind, variant: f.Type.Variant,
 		repWidth: bits.Len(uint(at.rep)), defWidth: bits.Len(uint(at.def)),
 	}
 	switch l.kind {
@@ -148,6 +155,9 @@ func (s *fileSchema) addLeaf(f schema.Field, element format.SchemaElement, at pl
 		l.physical, l.width = format.Int32, 4
 	case schema.BigInt:
 		l.physical, l.width = format.Int64, 8
+		if l.variant == schema.TimeOfDay {
+			annotate(&element, &format.TimeType{Unit: format.TimeUnit{Value: new(format.MicroSeconds)}}, deprecated.TimeMicros)
+		}
 	case schema.Float:
 		l.physical, l.width = format.Float, 4
 	case schema.Double:
@@ -158,7 +168,7 @@ func (s *fileSchema) addLeaf(f schema.Field, element format.SchemaElement, at pl
 		l.physical = format.ByteArray
 		annotate(&element, new(format.StringType), deprecated.UTF8)
 	case schema.Binary:
-		l.physical = format.ByteArray
+		describeBinary(f.Type, l, &element)
 	case schema.Date:
 		l.physical, l.width = format.Int32, 4
 		annotate(&element, new(format.DateType), deprecated.Date)
@@ -167,7 +177,8 @@ func (s *fileSchema) addLeaf(f schema.Field, element format.SchemaElement, at pl
 		if l.millis {
 			annotate(&element, &format.TimestampType{Unit: format.TimeUnit{Value: new(format.MilliSeconds)}}, deprecated.TimestampMillis)
 		} else {
-			annotate(&element, &format.TimestampType{Unit: format.TimeUnit{Value: new(format.MicroSeconds)}}, deprecated.TimestampMicros)
+			micros := format.TimeUnit{Value: new(format.MicroSeconds)}
+			annotate(&element, &format.TimestampType{IsAdjustedToUTC: l.variant == schema.TimestampTZ, Unit: micros}, deprecated.TimestampMicros)
 		}
 	default:
 		return fmt.Errorf("unknown type %q", l.kind)
@@ -175,6 +186,18 @@ func (s *fileSchema) addLeaf(f schema.Field, element format.SchemaElement, at pl
 	element.Type.Set(l.physical)
 	s.elements, s.leaves = append(s.elements, element), append(s.leaves, l)
 	return nil
+}
+
+func describeBinary(t schema.Type, l *leaf, element *format.SchemaElement) {
+	if !l.fixedBytes() {
+		l.physical = format.ByteArray
+		return
+	}
+	l.physical, l.width = format.FixedLenByteArray, t.Length
+	if l.variant == schema.UUID {
+		l.width, element.LogicalType.Value = 16, new(format.UUIDType)
+	}
+	element.TypeLength.Set(int32(l.width))
 }
 
 // Iceberg prescribes integers for short decimals, and Hive itself reads only fixed-length bytes.

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"slices"
 	"sort"
@@ -120,6 +121,26 @@ func appendBooleans(dst []byte, c *cursor, count int) []byte {
 		}
 	}
 	return dst
+}
+
+// checkLengths refuses a value of another length, which would shift every value after it.
+func checkLengths(vectors []*column.Vector, length int) error {
+	for _, v := range vectors {
+		for i := range v.Count {
+			if got := len(v.Text(i)); got != length {
+				return fmt.Errorf("a value has %d bytes, and its type has %d", got, length)
+			}
+		}
+	}
+	return nil
+}
+
+// appendFixedBytes is appendTexts for values that are stored without their length.
+func appendFixedBytes(dst []byte, v *column.Vector, from, to int, seen *textRange) []byte {
+	for i := from; i < to; i++ {
+		seen.add(v.Text(i), prefixOf(v.Text(i)))
+	}
+	return append(dst, v.Bytes[v.Start(from):v.Start(to)]...)
 }
 
 // shortText is the most that appendTexts copies in fixed steps, which may overshoot
