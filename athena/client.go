@@ -17,6 +17,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/athena"
 	"github.com/aws/aws-sdk-go-v2/service/athena/types"
 	"github.com/aws/aws-sdk-go-v2/service/glue"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
@@ -54,6 +55,9 @@ func Connect(ctx context.Context, connection Connection) (*Client, error) {
 	}
 	cfg, err := settings.baseConfig(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkEndpoints(cfg); err != nil {
 		return nil, err
 	}
 	client := &Client{settings: settings}
@@ -114,6 +118,20 @@ func (c Connection) baseConfig(ctx context.Context) (aws.Config, error) {
 		return cfg, fault.Config("the aws.Config has no Credentials")
 	}
 	return cfg, nil
+}
+
+// checkEndpoints refuses a malformed endpoint from the SDK's variables or shared
+// files. The SDK's own error would repeat it, with any password in it.
+func checkEndpoints(cfg aws.Config) error {
+	for _, endpoint := range []*string{
+		s3.NewFromConfig(cfg).Options().BaseEndpoint, glue.NewFromConfig(cfg).Options().BaseEndpoint,
+		sdk.NewFromConfig(cfg).Options().BaseEndpoint, sts.NewFromConfig(cfg).Options().BaseEndpoint,
+	} {
+		if endpoint != nil && !isEndpoint(*endpoint) {
+			return fault.Config("an endpoint in the AWS_ENDPOINT_URL variables, the profile or the aws.Config is not an http or https URL without a query, such as http://localhost:4566")
+		}
+	}
+	return nil
 }
 
 // pooledTransport keeps what the SDK configured, such as AWS_CA_BUNDLE.
@@ -195,10 +213,10 @@ func (c *Client) ResultLocation(ctx context.Context) (string, error) {
 	if managed := settings.ManagedQueryResultsConfiguration; managed != nil && managed.Enabled {
 		return "", nil
 	}
-	groups := aws.ToString(cmp.Or(settings.ResultConfiguration, &types.ResultConfiguration{}).OutputLocation)
-	location := cmp.Or(own, groups)
+	groupLocation := aws.ToString(cmp.Or(settings.ResultConfiguration, &types.ResultConfiguration{}).OutputLocation)
+	location := cmp.Or(own, groupLocation)
 	if aws.ToBool(settings.EnforceWorkGroupConfiguration) {
-		location = cmp.Or(groups, own)
+		location = cmp.Or(groupLocation, own)
 	}
 	if location == "" {
 		return "", fault.Config("workgroup %q has no location for query results: give --query-results s3://bucket/prefix/, or another --workgroup (a load can use --register glue, which needs neither)", name)

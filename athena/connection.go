@@ -2,8 +2,8 @@
 package athena
 
 import (
+	"encoding/json"
 	"fmt"
-	"net/url"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -44,26 +44,39 @@ type Connection struct {
 	// MaxRetries is how often a request is repeated after a transient fault.
 	// Zero means 3, and a negative number never.
 	MaxRetries int
-	// Throttling paces the retries of requests that Athena or Glue throttled.
+	// Throttling paces the retries of requests that S3, Athena or Glue throttled.
 	Throttling ThrottlePolicy
 }
 
-// Format prints the connection without its secrets, under every verb.
-func (c Connection) Format(f fmt.State, verb rune) {
+// hidden stands in for a secret.
+const hidden = "xxxxx"
+
+// publicConnection is a Connection without its secrets, and without the methods that remove them.
+type publicConnection Connection
+
+func (c Connection) withoutSecrets() publicConnection {
 	for _, secret := range []*string{&c.SecretAccessKey, &c.SessionToken} {
 		if *secret != "" {
-			*secret = "xxxxx"
+			*secret = hidden
 		}
 	}
 	if c.AWS != nil {
 		c.AWS = &aws.Config{Region: c.AWS.Region}
 	}
-	if endpoint, err := url.Parse(c.EndpointURL); err == nil {
-		c.EndpointURL = endpoint.Redacted()
+	// In a URL that Connect refuses, a password or token could be anywhere.
+	if c.EndpointURL != "" && !isPlainEndpoint(c.EndpointURL) {
+		c.EndpointURL = hidden
 	}
-	type fields Connection // without this method
-	fmt.Fprintf(f, fmt.FormatString(f, verb), fields(c))
+	return publicConnection(c)
 }
+
+// Format prints the connection without its secrets, under every verb.
+func (c Connection) Format(f fmt.State, verb rune) {
+	fmt.Fprintf(f, fmt.FormatString(f, verb), c.withoutSecrets())
+}
+
+// MarshalJSON encodes the connection without its secrets.
+func (c Connection) MarshalJSON() ([]byte, error) { return json.Marshal(c.withoutSecrets()) }
 
 // ThrottlePolicy is a doubling wait with jitter. A zero field takes its default.
 type ThrottlePolicy struct {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/awsapi"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/store"
 )
 
 const (
@@ -164,12 +165,8 @@ func (c *Client) start(ctx context.Context, input *sdk.StartQueryExecutionInput)
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	lingering, cancel := store.Outlive(ctx, grace)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		_ = awsapi.Sleep(lingering, grace)
-		cancel()
-	})()
 	out, err := c.athena.StartQueryExecution(lingering, input)
 	if refusedOver(err, "ManagedQueryResultsConfiguration") {
 		// Like a workgroup that enforces its settings, one whose results Athena manages wins.

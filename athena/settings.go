@@ -48,15 +48,12 @@ func (c Connection) checked() (Connection, error) {
 			return c, fault.Config("%s %q is not %s", field.flag, field.value, field.want)
 		}
 	}
-	if c.EndpointURL != "" {
+	if c.EndpointURL != "" && !isPlainEndpoint(c.EndpointURL) {
 		// The value is not repeated, since a URL may hold a password.
-		u, err := url.Parse(c.EndpointURL)
-		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" {
-			return c, fault.Config("--endpoint-url must be an http or https URL without a user or query, such as http://localhost:4566")
-		}
+		return c, fault.Config("--endpoint-url must be an http or https URL without a user or query, such as http://localhost:4566")
 	}
 	sse, known := map[string]string{"": "", "aes256": sseS3, sseKMS: sseKMS, sseDoubleKMS: sseDoubleKMS}[strings.ToLower(c.SSE)]
-	switch throttling := c.Throttling; {
+	switch {
 	case !known:
 		return c, fault.Config("--sse %q is not one of %s, %s, %s", c.SSE, sseS3, sseKMS, sseDoubleKMS)
 	case sse == sseS3 && c.KMSKey != "":
@@ -67,7 +64,7 @@ func (c Connection) checked() (Connection, error) {
 		return c, fault.Config("--role-session-name needs --role-arn")
 	case c.AWS != nil && c.Profile != "":
 		return c, fault.Config("a Profile has no effect on a ready aws.Config: set only one of them")
-	case throttling.Attempts < 0 || throttling.FirstWait < 0 || throttling.MaxWait < 0:
+	case c.Throttling.Attempts < 0 || c.Throttling.FirstWait < 0 || c.Throttling.MaxWait < 0:
 		return c, fault.Config("the attempts and waits of the throttling policy cannot be negative")
 	}
 	c.SSE = sse
@@ -82,6 +79,17 @@ func (c Connection) checked() (Connection, error) {
 	c.RoleSessionName = cmp.Or(c.RoleSessionName, "athenaload")
 	return c, nil
 }
+
+// isEndpoint reports whether requests can be sent to the URL. An @ after the
+// host is the sign of a password that holds a / or a #.
+func isEndpoint(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" &&
+		u.RawQuery == "" && !strings.Contains(u.Path+u.Fragment, "@")
+}
+
+// isPlainEndpoint reports whether the URL is an endpoint that names no user.
+func isPlainEndpoint(text string) bool { return isEndpoint(text) && !strings.Contains(text, "@") }
 
 func (c Connection) policy() awsapi.Policy {
 	// The limits only keep sums from overflowing.
