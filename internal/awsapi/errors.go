@@ -6,11 +6,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 // Athena reports Glue's errors as a MetadataException whose message ends with
@@ -67,12 +71,29 @@ func unrecognised(err error) bool {
 	}, Code(err))
 }
 
-// Throttled reports whether Athena or Glue asked for fewer requests.
-func Throttled(err error) bool { return ThrottleCode(Code(err)) }
+// ExplainDenial adds the remedy to a denial of the IAM actions. No IAM policy
+// mends one by Lake Formation, which only its message tells apart.
+func ExplainDenial(err error, actions string) error {
+	if strings.Contains(strings.ToLower(err.Error()), "lake formation permission") {
+		return fmt.Errorf("%w (have a Lake Formation administrator grant the caller that permission on the database, table or location)", err)
+	}
+	return fmt.Errorf("%w (allow %s in the caller's IAM policy)", err, actions)
+}
+
+// Throttled reports whether a service asked for fewer requests.
+func Throttled(err error) bool {
+	code := Code(err)
+	// An answer to HEAD has no body, so S3's SlowDown shows only in its status.
+	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && code == "ServiceUnavailable" {
+		request := answer.Response.Request
+		return request != nil && request.Method == http.MethodHead
+	}
+	return ThrottleCode(code)
+}
 
 // ThrottleCode reports whether an error code asks for fewer requests.
 func ThrottleCode(code string) bool {
-	return code == "ThrottlingException" || code == "TooManyRequestsException"
+	return code == "ThrottlingException" || code == "TooManyRequestsException" || code == "SlowDown"
 }
 
 // action returns the IAM action that an operation needs. It is "" for S3, whose

@@ -63,7 +63,7 @@ func (p Policy) Wait(ctx context.Context, budget *Budget, cause error, throttled
 	if throttled {
 		budget.throttled++
 		if budget.throttled >= p.ThrottleAttempts {
-			budget.spent = fmt.Errorf("%w (still throttled at attempt %d: try later, or allow more attempts)", cause, budget.throttled)
+			budget.spent = fmt.Errorf("%w (still throttled at attempt %d: try later, or raise --throttle-attempts)", cause, budget.throttled)
 			return budget.spent
 		}
 		wait = p.throttleWait(budget.throttled)
@@ -138,7 +138,7 @@ type budgetKey struct{}
 
 const callMiddleware = "athenaload.Call"
 
-// call surrounds all the attempts of one call.
+// call surrounds all the attempts of one call. It gives them one budget, and adds the remedy to their error.
 func call(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
 	var budget Budget
 	out, metadata, err := next.HandleInitialize(context.WithValue(ctx, budgetKey{}, &budget), in)
@@ -151,7 +151,7 @@ func call(ctx context.Context, in middleware.InitializeInput, next middleware.In
 		err = fmt.Errorf("%w; check the credentials: the AWS_* variables, or --profile", err)
 	} else if Denied(err) {
 		if needed := action(awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)); needed != "" {
-			err = fmt.Errorf("%w (allow %s in the caller's IAM policy)", err, needed)
+			err = ExplainDenial(err, needed)
 		}
 	}
 	return out, metadata, err

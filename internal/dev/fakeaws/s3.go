@@ -12,13 +12,15 @@ import (
 )
 
 const (
-	maxKeyBytes      = 1024
-	maxMetadataBytes = 2048
-	maxDeleteKeys    = 1000
-	maxBodyBytes     = 5 << 30
-	metadataHeader   = "x-amz-meta-"
-	sseHeader        = "X-Amz-Server-Side-Encryption"
-	kmsKeyHeader     = "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"
+	maxKeyBytes       = 1024
+	maxMetadataBytes  = 2048
+	maxDeleteKeys     = 1000
+	maxBodyBytes      = 5 << 30
+	metadataHeader    = "x-amz-meta-"
+	regionHeader      = "X-Amz-Bucket-Region"
+	permanentRedirect = "PermanentRedirect"
+	sseHeader         = "X-Amz-Server-Side-Encryption"
+	kmsKeyHeader      = "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"
 )
 
 type s3Request struct {
@@ -98,21 +100,29 @@ func (s *Server) readS3(r *http.Request) (*exchange, error) {
 		}
 	}
 	x.encodeError = func(e *apiError) reply {
-		return xmlReply(e.status, "Error", struct{ Code, Message string }{e.code, e.message})
+		answer := xmlReply(e.status, "Error", struct{ Code, Message string }{e.code, e.message})
+		// S3 names the region in every answer to HeadBucket, even to a caller that it denies.
+		if b := s.buckets[bucketName]; b != nil && (operation == "HeadBucket" || e.code == permanentRedirect && !b.settings.RegionOnlyOnHeadBucket) {
+			answer.header.Set(regionHeader, cmp.Or(b.settings.Region, Region))
+		}
+		return answer
 	}
 	x.apply = func(fault Fault) (reply, *apiError) {
 		if operation == "CreateBucket" {
 			s.ensureBucket(bucketName)
 		}
 		q.bucket, q.client, q.fault = s.buckets[bucketName], x.call.Client, fault
-		switch owner := r.Header.Get("X-Amz-Expected-Bucket-Owner"); {
+		owner := r.Header.Get("X-Amz-Expected-Bucket-Owner")
+		switch {
 		case strings.HasSuffix(r.URL.Host, "."+inProcessHost):
 			return reply{}, notImplemented("virtual-hosted addressing: set UsePathStyle")
 		case handle == nil:
 			return reply{}, notImplemented("s3:" + operation)
 		case q.bucket == nil:
 			return reply{}, refuse(http.StatusNotFound, "NoSuchBucket", "The specified bucket does not exist")
-		case owner != "" && owner != Account:
+		case q.bucket.settings.Region != "" && q.bucket.settings.Region != scopeOf(r).region:
+			return reply{}, refuse(http.StatusMovedPermanently, permanentRedirect, "The bucket you are attempting to access must be addressed using the specified endpoint.")
+		case owner != "" && owner != Account, q.bucket.settings.RequesterPays && r.Header.Get("X-Amz-Request-Payer") != "requester":
 			return reply{}, Fault{Fail: Denied}.refusal(S3)
 		case len(key) > maxKeyBytes:
 			return reply{}, invalid("KeyTooLongError", "Your key is too long")
@@ -219,7 +229,7 @@ func storedReply(p payload) reply {
 }
 
 func (q *s3Request) headBucket() (reply, *apiError) {
-	return reply{status: http.StatusOK, header: http.Header{"X-Amz-Bucket-Region": {Region}}}, nil
+	return reply{status: http.StatusOK, header: http.Header{regionHeader: {cmp.Or(q.bucket.settings.Region, Region)}}}, nil
 }
 
 func (q *s3Request) putObject() (reply, *apiError) {

@@ -39,8 +39,9 @@ type Upload struct {
 }
 
 type bucket struct {
-	name    string
-	objects map[string]Object
+	name     string
+	settings BucketSettings
+	objects  map[string]Object
 	// changed is when each key was last written or deleted, on the server's clock.
 	// A multipart upload counts as written when it started.
 	changed map[string]int
@@ -92,9 +93,26 @@ func (s *Server) CreateBucket(name string) {
 	s.ensureBucket(name)
 }
 
+// BucketSettings are a bucket's conditions for a request.
+type BucketSettings struct {
+	// Region, if set, redirects the requests that are signed for another.
+	Region string
+	// RegionOnlyOnHeadBucket leaves the region out of the redirects of other operations.
+	RegionOnlyOnHeadBucket bool
+	// RequesterPays denies the requests that do not accept the charges.
+	RequesterPays bool
+}
+
+// ConfigureBucket changes a bucket's settings, and creates it if need be.
+func (s *Server) ConfigureBucket(name string, settings BucketSettings) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ensureBucket(name).settings = settings
+}
+
 func (s *Server) ensureBucket(name string) *bucket {
 	if s.buckets[name] == nil {
-		s.buckets[name] = &bucket{name, map[string]Object{}, map[string]int{}, map[string]*upload{}}
+		s.buckets[name] = &bucket{name: name, objects: map[string]Object{}, changed: map[string]int{}, uploads: map[string]*upload{}}
 	}
 	return s.buckets[name]
 }

@@ -192,10 +192,10 @@ type exchange struct {
 }
 
 func (s *Server) serve(r *http.Request) (reply, error) {
-	accessKey, service := signer(r)
+	signed := scopeOf(r)
 	var x *exchange
 	var err error
-	switch service {
+	switch signed.service {
 	case Glue:
 		x, err = s.readJSON(r, Glue, s.glueOperation)
 	case Athena:
@@ -209,17 +209,20 @@ func (s *Server) serve(r *http.Request) (reply, error) {
 		return reply{}, fmt.Errorf("%w: %w", errConnectionReset, err)
 	}
 	x.call.Header = r.Header.Clone()
-	return s.answer(r.Context(), accessKey, x)
+	return s.answer(r.Context(), signed.accessKey, x)
 }
 
-// signer reads the credential scope, "key/date/region/service/aws4_request".
-func signer(r *http.Request) (accessKey, service string) {
-	_, scope, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
-	fields := strings.Split(scope, "/")
+// scope is what a request was signed with and for. It is empty for an anonymous one.
+type scope struct{ accessKey, region, service string }
+
+// scopeOf reads the credential scope, "key/date/region/service/aws4_request".
+func scopeOf(r *http.Request) scope {
+	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+	fields := strings.Split(credential, "/")
 	if len(fields) < 5 {
-		return "", ""
+		return scope{}
 	}
-	return fields[0], fields[3]
+	return scope{accessKey: fields[0], region: fields[2], service: fields[3]}
 }
 
 func (s *Server) tick() int {

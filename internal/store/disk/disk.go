@@ -161,7 +161,7 @@ func (s *Store) Delete(ctx context.Context, objects ...store.Object) error {
 		if err := s.refuseLinks(folder); err != nil {
 			return err
 		}
-		err = when(ctx, path, store.Condition{IfVersion: object.Version}, func() error { return os.Remove(path) })
+		err = changeIf(ctx, path, store.Condition{IfVersion: object.Version}, func() error { return os.Remove(path) })
 		switch {
 		case err == nil:
 			s.touched(s.prune(folder))
@@ -187,12 +187,12 @@ func moveWhen(ctx context.Context, from, to string, condition store.Condition) e
 			return err
 		}
 	}
-	return when(ctx, to, condition, func() error { return rename(from, to) })
+	return changeIf(ctx, to, condition, func() error { return rename(from, to) })
 }
 
-// when runs change if the condition holds of the file, with no other
+// changeIf runs change if the condition holds of the file, with no other
 // conditional change in between.
-func when(ctx context.Context, path string, condition store.Condition, change func() error) error {
+func changeIf(ctx context.Context, path string, condition store.Condition, change func() error) error {
 	if condition == (store.Condition{}) {
 		return change()
 	}
@@ -240,9 +240,9 @@ func readError(err error) error {
 
 // writeError marks the failures that trying again would not mend. A full disk is not one.
 func writeError(err error) error {
-	for _, lasting := range []error{fs.ErrPermission, fs.ErrExist, syscall.EROFS, syscall.ENOTDIR,
+	for _, permanent := range []error{fs.ErrPermission, fs.ErrExist, syscall.EROFS, syscall.ENOTDIR,
 		syscall.EISDIR, syscall.ENAMETOOLONG, syscall.EXDEV, syscall.EINVAL} {
-		if errors.Is(err, lasting) {
+		if errors.Is(err, permanent) {
 			return fault.Mark(store.ErrRefused, err)
 		}
 	}

@@ -19,7 +19,8 @@ func tryLock(folder string) (unlock func(), err error) {
 	}
 	unlock = func() { _ = unix.Close(fd) }
 	var locked, current unix.Stat_t
-	if err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+	err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
+	if err == nil {
 		err = errors.Join(unix.Fstat(fd, &locked), unix.Stat(folder, &current))
 	}
 	if err == nil && locked.Ino != current.Ino {

@@ -73,7 +73,8 @@ func (h *hiddenFile) end(durable bool) (info fs.FileInfo, err error) {
 	if h.buffer == nil {
 		return nil, fs.ErrClosed
 	}
-	if err = h.ctx.Err(); err == nil {
+	err = h.ctx.Err()
+	if err == nil {
 		err = h.buffer.Flush()
 	}
 	if err == nil && durable {

@@ -4,8 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"sync"
+
+	"github.com/athenaload/athenaload/internal/store/tempfile"
 )
 
 // blockSize is the unit in which parts grow, so that a small file holds little.
@@ -22,29 +23,28 @@ type block struct {
 type bufferPool struct {
 	tempDir string
 	spare   sync.Pool
-	// patient is set if the budget has room to fill a part while another is sent.
-	// Otherwise a writer that waited for memory would never overlap with its upload.
-	patient bool
+	// waitForMemory is set if the budget has room to fill a part while another is sent.
+	// With less, waiting would make filling and sending take turns, so the file is used.
+	waitForMemory bool
 
 	mu sync.Mutex
-	// free counts the blocks left in the budget, and leaving those of sealed
-	// parts, which come back whatever the writers do.
-	free, leaving int
+	// free counts the blocks left in the budget. sending counts those of sealed
+	// parts, which come back without the help of any writer.
+	free, sending int
 	returned      chan struct{} // closed and replaced when blocks come back
 
-	file       *os.File
-	unlinked   bool
+	file       *tempfile.File
 	fileBlocks int
 	holes      []int64 // the unused places in the file
 }
 
 func newBufferPool(memory, partSize int64, tempDir string) *bufferPool {
 	return &bufferPool{
-		tempDir:  tempDir,
-		spare:    sync.Pool{New: func() any { return new([blockSize]byte) }},
-		patient:  2*partSize <= memory,
-		free:     int(memory / blockSize),
-		returned: make(chan struct{}),
+		tempDir:       tempDir,
+		spare:         sync.Pool{New: func() any { return new([blockSize]byte) }},
+		waitForMemory: 2*partSize <= memory,
+		free:          int(memory / blockSize),
+		returned:      make(chan struct{}),
 	}
 }
 
@@ -52,7 +52,7 @@ func newBufferPool(memory, partSize int64, tempDir string) *bufferPool {
 // back, so never for a writer.
 func (b *bufferPool) grow(ctx context.Context, p *part) error {
 	b.mu.Lock()
-	for b.patient && b.free == 0 && b.leaving > 0 {
+	for b.waitForMemory && b.free == 0 && b.sending > 0 {
 		returned := b.returned
 		b.mu.Unlock()
 		select {
@@ -71,12 +71,11 @@ func (b *bufferPool) grow(ctx context.Context, p *part) error {
 		return nil
 	}
 	if b.file == nil {
-		file, err := os.CreateTemp(b.tempDir, "athenaload-parts-*")
+		file, err := tempfile.Create(b.tempDir)
 		if err != nil {
-			return tempError(err)
+			return err
 		}
-		// Where an open file can be unlinked, not even a kill leaves it behind.
-		b.file, b.unlinked = file, os.Remove(file.Name()) == nil
+		b.file = file
 	}
 	offset := int64(b.fileBlocks) * blockSize
 	if last := len(b.holes) - 1; last >= 0 {
@@ -88,15 +87,11 @@ func (b *bufferPool) grow(ctx context.Context, p *part) error {
 	return nil
 }
 
-func tempError(err error) error {
-	return fmt.Errorf("hold an upload's part in a temporary file (see --temp-dir): %w", err)
-}
-
 // part is up to one part's worth of an upload's bytes. It is written, sealed,
 // read any number of times, and released.
 type part struct {
 	pool     *bufferPool
-	file     *os.File // stays open while a block is in it
+	file     *tempfile.File // stays open while a block is in it
 	blocks   []block
 	size     int64
 	inMemory int
@@ -115,7 +110,7 @@ func (p *part) write(ctx context.Context, data []byte) error {
 		if last.memory != nil {
 			copy(last.memory[at:], piece)
 		} else if _, err := p.file.WriteAt(piece, last.offset+at); err != nil {
-			return tempError(err)
+			return tempfile.Explain(err)
 		}
 		p.size += int64(len(piece))
 		data = data[len(piece):]
@@ -128,7 +123,7 @@ func (p *part) seal() partReader {
 	p.pool.mu.Lock()
 	defer p.pool.mu.Unlock()
 	p.sealed = true
-	p.pool.leaving += p.inMemory
+	p.pool.sending += p.inMemory
 	return partReader{io.NewSectionReader(p, 0, p.size)}
 }
 
@@ -140,7 +135,7 @@ func (p *part) ReadAt(data []byte, offset int64) (int, error) {
 		if from.memory != nil {
 			copy(piece, from.memory[at:])
 		} else if _, err := p.file.ReadAt(piece, from.offset+at); err != nil {
-			return n, tempError(err)
+			return n, fmt.Errorf("reading a temporary file: %w", err)
 		}
 		n += len(piece)
 		offset += int64(len(piece))
@@ -161,18 +156,14 @@ func (p *part) release() {
 	}
 	b.free += p.inMemory
 	if p.sealed {
-		b.leaving -= p.inMemory
+		b.sending -= p.inMemory
 	}
 	*p = part{pool: b}
 	close(b.returned)
 	b.returned = make(chan struct{})
 
 	if b.file != nil && len(b.holes) == b.fileBlocks {
-		// Nothing in the file is wanted, so these errors lose nothing.
-		_ = b.file.Close()
-		if !b.unlinked {
-			_ = os.Remove(b.file.Name())
-		}
+		_ = b.file.Close() // nothing in it is wanted any more
 		b.file, b.fileBlocks, b.holes = nil, 0, nil
 	}
 }

@@ -54,9 +54,9 @@ func code(err error) string {
 	return awsapi.Code(err)
 }
 
-// lasting reports whether the request would get the same answer again.
-func lasting(err error) bool {
-	if slices.Contains([]string{"RequestTimeout", "BadDigest", "IncompleteBody", "ExpiredToken", "BadRequest", "Throttling"}, code(err)) {
+// isPermanent reports whether the request would get the same answer again.
+func isPermanent(err error) bool {
+	if awsapi.Throttled(err) || slices.Contains([]string{"RequestTimeout", "BadDigest", "IncompleteBody", "ExpiredToken", "BadRequest", "Throttling"}, code(err)) {
 		return false
 	}
 	if code(err) == "AccessDenied" { // it can come inside an HTTP 200
@@ -89,14 +89,14 @@ func (s *Store) describe(during step, key string, err error) error {
 	case "NoSuchBucket":
 		remedy = "; create the bucket " + s.bucket + ", or check its name"
 	case "PermanentRedirect", "MovedPermanently", "AuthorizationHeaderMalformed":
-		remedy = "; give the bucket's own region with --region"
+		remedy = "; the bucket is in another region, which the server does not name: give it with --region"
 	}
 	return fmt.Errorf("%s %s: %w%s", during.verb, s.URL(key), err, remedy)
 }
 
 // failure describes err, and marks it if it is a refusal.
 func (s *Store) failure(during step, key string, err error) error {
-	if lasting(err) {
+	if isPermanent(err) {
 		return fault.Mark(store.ErrRefused, s.describe(during, key, err))
 	}
 	return s.describe(during, key, err)
@@ -112,7 +112,7 @@ func (s *Store) writeFailure(key string, condition store.Condition, tries *attem
 	switch {
 	case code(err) == codePrecondition, code(err) == codeNoSuchKey && condition.IfVersion != "":
 		return fmt.Errorf("%s: %w", s.URL(key), store.ErrPrecondition)
-	case tries.unrefused > 0 && tries.count > 1:
+	case tries.mayHaveActed > 0 && tries.count > 1:
 		return s.describe(during, key, err)
 	}
 	return s.failure(during, key, err)
@@ -122,8 +122,8 @@ func (s *Store) writeFailure(key string, condition store.Condition, tries *attem
 type attempts struct {
 	next  s3.HTTPClient
 	count int
-	// unrefused counts those that had their effect, or may have.
-	unrefused int
+	// mayHaveActed counts those that had their effect, or may have.
+	mayHaveActed int
 	// throttled counts those among them that very likely had none.
 	throttled int
 }
@@ -134,7 +134,7 @@ func (a *attempts) Do(request *http.Request) (*http.Response, error) {
 	response, err := a.next.Do(request)
 	a.count++
 	if err != nil || response.StatusCode/100 == 2 || response.StatusCode/100 == 5 {
-		a.unrefused++
+		a.mayHaveActed++
 	}
 	if err == nil && response.StatusCode == http.StatusServiceUnavailable {
 		a.throttled++

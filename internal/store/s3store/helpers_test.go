@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	location = "s3://" + fakeaws.Bucket + "/t/"
+	tableURL = "s3://" + fakeaws.Bucket + "/t/"
 	partSize = storetest.PartSize
 )
 
@@ -47,12 +47,12 @@ func setUp(t *testing.T, options Options) (*fakeaws.Server, *Store) {
 	connection.MaxRetries = 1
 	config := must(athena.Connect(t.Context(), connection)).Config()
 	options.PartSize, options.TempDir = partSize, t.TempDir()
-	s := must(New(NewClient(config), location, options))
+	s := must(New(NewClient(config), tableURL, options))
 	budget := s.buffers.free
 	t.Cleanup(func() {
 		pool := s.buffers
-		if left := must(os.ReadDir(options.TempDir)); pool.free != budget || pool.leaving != 0 || pool.file != nil || len(left) > 0 {
-			t.Errorf("%d of %d blocks are free, %d leaving; open file %v; files %v", pool.free, budget, pool.leaving, pool.file, left)
+		if left := must(os.ReadDir(options.TempDir)); pool.free != budget || pool.sending != 0 || pool.file != nil || len(left) > 0 {
+			t.Errorf("%d of %d blocks are free, %d sending; open file %v; files %v", pool.free, budget, pool.sending, pool.file, left)
 		}
 	})
 	return fake, s

@@ -13,12 +13,12 @@ import (
 // paddingBytes is more than an XML decoder reads ahead.
 const paddingBytes = 8 << 10
 
-// outliveHangUp ends a completion's XML with blanks. MinIO discards an upload's
+// padCompletion ends a completion's XML with blanks. MinIO discards an upload's
 // part records before it moves the data, and stops in between if the client has
 // hung up, which loses the upload. Its HTTP server watches for a hang-up only
 // once the body has been read to its end, and the blanks are never read.
-func (s *Store) outliveHangUp(o *s3.Options) {
-	if !s.lookalike {
+func (s *Store) padCompletion(o *s3.Options) {
+	if !s.customEndpoint {
 		return
 	}
 	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {

@@ -1,7 +1,7 @@
 // Package s3store keeps a store's objects beneath a prefix in S3.
 //
-// It never repeats a request itself: whatever deserves another attempt is made
-// to look so to the SDK, whose retry policy comes with the aws.Config.
+// Retries are the SDK's, whose policy comes with the aws.Config: a fault that
+// deserves another attempt is reported to the SDK as one that it retries.
 package s3store
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/store/location"
 )
 
 const (
@@ -54,8 +55,8 @@ type Store struct {
 	owner, kmsKey *string
 	sse           types.ServerSideEncryption
 	checksum      types.ChecksumAlgorithm // empty if the SDK is set to send none
-	// lookalike is set if the endpoint is not the SDK's own choice, so may not be AWS.
-	lookalike bool
+	// customEndpoint is set if the user chose the endpoint, which then may not be AWS.
+	customEndpoint bool
 
 	partSize int64
 	maxParts int64
@@ -67,25 +68,24 @@ type Store struct {
 
 var _ store.Store = (*Store)(nil)
 
-// NewClient makes an S3 client from the configuration of an [athena.Client].
-// With an endpoint, from a flag or from the environment, it puts the bucket in
-// the path, since such servers seldom have a host name for each bucket.
-func NewClient(config aws.Config) *s3.Client {
-	return s3.NewFromConfig(config, func(o *s3.Options) {
-		o.UsePathStyle = o.BaseEndpoint != nil
-		o.DisableLogOutputChecksumValidationSkipped = true
-	})
+// CheckTableBucket refuses, by its name, a bucket that cannot hold a table.
+func CheckTableBucket(bucket string) error {
+	// The second ending is that of a directory bucket's access point.
+	if strings.HasSuffix(bucket, "--x-s3") || strings.HasSuffix(bucket, "--xa-s3") {
+		return fault.Config("%s is a directory bucket, whose listings are not sorted as a table's commits need them: put the table in a general purpose bucket", bucket)
+	}
+	return nil
 }
 
-// NewInputClient is NewClient for reading a load's inputs.
-func NewInputClient(config aws.Config, _ athena.Connection) *s3.Client { return NewClient(config) }
-
-// New returns the store at an s3://bucket/path location. It sends no request.
-func New(client *s3.Client, location string, options Options) (*Store, error) {
-	rest, isS3 := strings.CutPrefix(location, "s3://")
-	bucket, prefix, _ := strings.Cut(strings.TrimSuffix(rest, "/")+"/", "/")
-	if !isS3 || bucket == "" {
-		return nil, fault.Config("%q is not an S3 location such as s3://bucket/path/", location)
+// New returns the store at an s3://bucket/path URL. It sends no request.
+func New(client *s3.Client, url string, options Options) (*Store, error) {
+	place := location.Parse(url)
+	if !place.OnS3() {
+		return nil, fault.Config("%q is not an S3 location such as s3://bucket/path/", url)
+	}
+	prefix := place.Path
+	if prefix != "" && !strings.HasSuffix(prefix, "/") {
+		prefix += "/"
 	}
 	partSize := cmp.Or(options.PartSize, defaultPartSize)
 	if partSize < manager.MinUploadPartSize || partSize > maxPartSize {
@@ -93,15 +93,15 @@ func New(client *s3.Client, location string, options Options) (*Store, error) {
 	}
 	connection, settings := options.Connection, client.Options()
 	s := &Store{
-		client: client, bucket: bucket, prefix: prefix,
-		owner:     optional(connection.ExpectedBucketOwner),
-		kmsKey:    optional(connection.KMSKey),
-		sse:       encryption(connection),
-		lookalike: settings.BaseEndpoint != nil,
-		partSize:  partSize,
-		maxParts:  int64(manager.MaxUploadParts),
-		buffers:   newBufferPool(cmp.Or(options.Memory, defaultMemory), partSize, options.TempDir),
-		requests:  semaphore.NewWeighted(parallelRequests),
+		client: client, bucket: place.Bucket, prefix: prefix,
+		owner:          optional(connection.ExpectedBucketOwner),
+		kmsKey:         optional(connection.KMSKey),
+		sse:            encryption(connection),
+		customEndpoint: settings.BaseEndpoint != nil,
+		partSize:       partSize,
+		maxParts:       int64(manager.MaxUploadParts),
+		buffers:        newBufferPool(cmp.Or(options.Memory, defaultMemory), partSize, options.TempDir),
+		requests:       semaphore.NewWeighted(parallelRequests),
 	}
 	if settings.RequestChecksumCalculation != aws.RequestChecksumCalculationWhenRequired {
 		s.checksum = types.ChecksumAlgorithmCrc32
@@ -127,10 +127,12 @@ func optional(text string) *string {
 }
 
 // URL implements [store.Store].
-func (s *Store) URL(key string) string { return "s3://" + s.bucket + "/" + s.prefix + key }
+func (s *Store) URL(key string) string {
+	return location.Location{Bucket: s.bucket, Path: s.prefix + key}.String()
+}
 
 // fullKey returns the key within the bucket. S3 takes ".." literally, but a
-// proxy or a lookalike may not, so a key that would then climb out is refused.
+// proxy or another server may not, so a key that would then climb out is refused.
 func (s *Store) fullKey(key string) (*string, error) {
 	full := s.prefix + key
 	var reason string

@@ -66,7 +66,7 @@ func TestDenialNamesTheActionAndIsNotRetried(t *testing.T) {
 func TestRetriesAreTheSDKsAlone(t *testing.T) {
 	for _, failure := range []fakeaws.Failure{fakeaws.Transient, fakeaws.Throttled, fakeaws.Disconnected} {
 		fake := fakeaws.Start(t, fakeaws.Options{})
-		s := must(New(NewClient(fake.Config("test")), location, Options{}))
+		s := must(New(NewClient(fake.Config("test")), tableURL, Options{}))
 		for _, r := range requests(t, must(stage(t, s, "k", nil))) {
 			fake.ResetCalls()
 			inject(fake, r.operation, always(fakeaws.Fault{Fail: failure})...)
@@ -111,7 +111,7 @@ func TestChecksumsCanBeTurnedOff(t *testing.T) {
 	fake := fakeaws.Start(t, fakeaws.Options{})
 	config := fake.Config("test")
 	config.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
-	s := must(New(NewClient(config), location, Options{PartSize: partSize, Connection: athena.Connection{SSE: "aes256"}}))
+	s := must(New(NewClient(config), tableURL, Options{PartSize: partSize, Connection: athena.Connection{SSE: "aes256"}}))
 	for _, size := range []int{1, partSize + 1} {
 		check(t, s.Complete(t.Context(), must(stage(t, s, "k", make([]byte, size))), store.Condition{}))
 		if object, _ := fake.Object(fakeaws.Bucket, "t/k"); object.ChecksumAlgorithm != "" || object.SSE != "AES256" {
@@ -135,7 +135,7 @@ func TestRefusedRoleIsNotBlamedOnS3(t *testing.T) {
 	inject(fake, "AssumeRole", always(fakeaws.Fault{Fail: fakeaws.Denied})...)
 	connection := fake.Connection("test")
 	connection.RoleARN = "arn:aws:iam::222222222222:role/loader"
-	s := must(New(NewClient(must(athena.Connect(t.Context(), connection)).Config()), location, Options{}))
+	s := must(New(NewClient(must(athena.Connect(t.Context(), connection)).Config()), tableURL, Options{}))
 	_, _, err := s.Get(t.Context(), "k")
 	if !errors.Is(err, store.ErrRefused) || !strings.Contains(err.Error(), "sts:AssumeRole") || strings.Contains(err.Error(), "s3:GetObject") {
 		t.Fatal(err)
@@ -258,7 +258,7 @@ func TestOtherToolsKeysAreListedAndDeleted(t *testing.T) {
 
 func TestUploadsOnAWSAreListedByPrefix(t *testing.T) {
 	fake, s := setUp(t, Options{})
-	s.lookalike = false
+	s.customEndpoint = false
 	want := must(stage(t, s, "a/1", nil)).Upload
 	must(stage(t, s, "b/1", nil))
 	var got []store.Upload
@@ -300,7 +300,7 @@ func TestReplyThatBreaksOffIsRetried(t *testing.T) {
 	fake.PutObject(fakeaws.Bucket, "t/k", []byte("whole"))
 	config := fake.Config("test")
 	config.HTTPClient = &cutOnce{next: config.HTTPClient}
-	data, _, err := must(New(NewClient(config), location, Options{})).Get(t.Context(), "k")
+	data, _, err := must(New(NewClient(config), tableURL, Options{})).Get(t.Context(), "k")
 	if err != nil || string(data) != "whole" {
 		t.Fatalf("got %q, %v", data, err)
 	}

@@ -53,7 +53,7 @@ func TestStreamThatBreaksOff(t *testing.T) {
 				c.cut.next = config.HTTPClient
 				config.HTTPClient = c.cut
 				awsapi.Policy{Retries: 1}.Install(&config)
-				body := must(must(New(NewClient(config), "s3://lake/t/", Options{})).Read(t.Context(), "k"))
+				body := must(must(New(NewClient(config), tableURL, Options{})).Read(t.Context(), "k"))
 				if c.replace {
 					fake.PutObject(fakeaws.Bucket, "t/k", []byte("abcdefghij"))
 				}

@@ -113,7 +113,7 @@ func (t *transfer) run(body io.ReadSeeker, provider manager.ReadSeekerWriteToPro
 		PartSize:                   t.store.partSize,
 		Concurrency:                partsInFlight,
 		BufferProvider:             provider,
-		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired, // in names the algorithm
+		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired, // the input names the algorithm
 		LeavePartsOnError:          true,                                       // its own abort would use the cancelled context
 	}
 	if _, err := uploader.Upload(t.ctx, in); err != nil && !errors.Is(err, errEndOfFile) { //nolint:staticcheck // as above
@@ -149,7 +149,7 @@ type unread struct{}
 
 func (unread) ReadAt([]byte, int64) (int, error) { return 0, errors.ErrUnsupported }
 
-// heldBack is the manager's client. It lets nothing become visible.
+// heldBack is the manager's client. It uploads parts but completes no upload, so nothing becomes visible.
 type heldBack struct{ *transfer }
 
 // PutObject makes a small file an upload of one part.
@@ -173,7 +173,7 @@ func (c heldBack) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultip
 		return nil, err
 	}
 	defer c.store.requests.Release(1)
-	ctx, cancel := outlive(ctx)
+	ctx, cancel := store.Outlive(ctx, cleanupTimeout)
 	defer cancel()
 
 	var tries attempts
@@ -182,7 +182,8 @@ func (c heldBack) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultip
 	if err == nil && aws.ToString(out.UploadId) == "" {
 		err = errors.New("the answer names no upload")
 	}
-	lost := tries.unrefused - tries.throttled
+	// An attempt whose answer was lost may have started an upload whose ID nobody knows.
+	lost := tries.mayHaveActed - tries.throttled
 	if err == nil {
 		lost--
 		c.mu.Lock()
@@ -199,22 +200,6 @@ func (c heldBack) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultip
 		return nil, c.store.failure(writing, c.key, err)
 	}
 	return out, nil
-}
-
-// outlive returns a context that ends cleanupTimeout after its parent.
-func outlive(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() {
-		select {
-		case <-ctx.Done():
-		case <-time.After(cleanupTimeout):
-			cancel()
-		}
-	})
-	return ctx, func() {
-		stop()
-		cancel()
-	}
 }
 
 func (c heldBack) UploadPart(ctx context.Context, in *s3.UploadPartInput, options ...func(*s3.Options)) (*s3.UploadPartOutput, error) {

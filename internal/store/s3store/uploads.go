@@ -35,7 +35,7 @@ func (s *Store) Complete(ctx context.Context, staged store.Staged, condition sto
 	}
 	in.IfNoneMatch, in.IfMatch = headers(condition)
 	var tries attempts
-	_, err = s.client.CompleteMultipartUpload(ctx, in, tries.watch, wholeReplies, s.outliveHangUp)
+	_, err = s.client.CompleteMultipartUpload(ctx, in, tries.watch, wholeReplies, s.padCompletion)
 	switch {
 	case err == nil:
 		s.bucketSeen.Store(true)
@@ -106,7 +106,7 @@ func (s *Store) hasParts(ctx context.Context, upload store.Upload) (bool, error)
 func (s *Store) Uploads(ctx context.Context, prefix string) iter.Seq2[store.Upload, error] {
 	return func(yield func(store.Upload, error) bool) {
 		asked := s.prefix + prefix
-		if s.lookalike {
+		if s.customEndpoint {
 			asked = "" // MinIO takes any other prefix for a whole key
 		}
 		for upload, err := range s.listUploads(ctx, asked) {

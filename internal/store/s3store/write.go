@@ -82,8 +82,8 @@ func (s *Store) Delete(ctx context.Context, objects ...store.Object) error {
 	}
 
 	var changed error
-	// judge returns the error of one key, unless deleting may go on.
-	judge := func(fullKey *string, err error) error {
+	// checkKey returns the error of one key, or nil if deleting may go on.
+	checkKey := func(fullKey *string, err error) error {
 		key := strings.TrimPrefix(aws.ToString(fullKey), s.prefix)
 		switch {
 		case err == nil, code(err) == codeNoSuchKey:
@@ -97,29 +97,29 @@ func (s *Store) Delete(ctx context.Context, objects ...store.Object) error {
 	for batch := range slices.Chunk(batched, maxDeleteBatch) {
 		out, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{
 			Bucket: &s.bucket, ExpectedBucketOwner: s.owner, Delete: &types.Delete{Objects: batch, Quiet: aws.Bool(true)},
-		}, wholeReplies, retryOn(passingKeyErrors...), s3.WithAPIOptions(
-			smithyhttp.AddContentChecksumMiddleware, // older lookalikes want Content-MD5
-			raisePassingKeyErrors,
+		}, wholeReplies, retryOn(transientKeyErrors...), s3.WithAPIOptions(
+			smithyhttp.AddContentChecksumMiddleware, // older S3-compatible servers want Content-MD5
+			raiseTransientKeyErrors,
 		))
 		if err != nil {
 			return s.failure(deletingBatch, "", err)
 		}
 		for _, failed := range out.Errors {
-			if err := judge(failed.Key, keyError(failed)); err != nil {
+			if err := checkKey(failed.Key, keyError(failed)); err != nil {
 				return err
 			}
 		}
 	}
 	for _, id := range single {
 		_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: id.Key, IfMatch: id.ETag, ExpectedBucketOwner: s.owner}, retryOn(codeConflict))
-		if err := judge(id.Key, err); err != nil {
+		if err := checkKey(id.Key, err); err != nil {
 			return err
 		}
 	}
 	return changed
 }
 
-var passingKeyErrors = []string{"InternalError", "SlowDown", "ServiceUnavailable", codeConflict}
+var transientKeyErrors = []string{"InternalError", "SlowDown", "ServiceUnavailable", codeConflict}
 
 func keyError(failed types.Error) error {
 	return &smithy.GenericAPIError{
@@ -128,16 +128,16 @@ func keyError(failed types.Error) error {
 	}
 }
 
-// raisePassingKeyErrors fails an attempt in which a key met a transient fault,
+// raiseTransientKeyErrors fails an attempt in which a key met a transient fault,
 // so that the SDK sends the batch again.
-func raisePassingKeyErrors(stack *middleware.Stack) error {
+func raiseTransientKeyErrors(stack *middleware.Stack) error {
 	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("athenaload.KeyErrors", func(
 		ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler,
 	) (middleware.DeserializeOutput, middleware.Metadata, error) {
 		out, metadata, err := next.HandleDeserialize(ctx, in)
 		if result, ok := out.Result.(*s3.DeleteObjectsOutput); ok && err == nil {
 			for _, failed := range result.Errors {
-				if slices.Contains(passingKeyErrors, aws.ToString(failed.Code)) {
+				if slices.Contains(transientKeyErrors, aws.ToString(failed.Code)) {
 					// The SDK decodes every attempt into the same struct, and appends to its lists.
 					result.Errors = nil
 					return out, metadata, keyError(failed)

@@ -92,7 +92,7 @@ func TestSmallFilesGoTogetherAndHoldLittle(t *testing.T) {
 		}
 		synctest.Wait()
 		s.buffers.mu.Lock()
-		if calls, blocks := len(fake.Calls()), s.buffers.leaving; calls != parallelRequests || blocks != files {
+		if calls, blocks := len(fake.Calls()), s.buffers.sending; calls != parallelRequests || blocks != files {
 			t.Errorf("%d requests at once, holding %d blocks", calls, blocks)
 		}
 		s.buffers.mu.Unlock()
@@ -120,7 +120,7 @@ func TestConnectionsAreReused(t *testing.T) {
 	config.HTTPClient = nil
 	client := must(athena.Connect(t.Context(), athena.Connection{AWS: &config, EndpointURL: server.URL}))
 	defer client.Close()
-	s := must(New(NewClient(client.Config()), location, Options{}))
+	s := must(New(NewClient(client.Config()), tableURL, Options{}))
 
 	var staging sync.WaitGroup
 	for i := range files {
