@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	athenatypes "github.com/aws/aws-sdk-go-v2/service/athena/types"
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
 	"github.com/athenaload/athenaload/athena"
@@ -20,27 +22,47 @@ import (
 
 const throughGlue = "the table is created through Glue: "
 
-var notEmpty = regexp.MustCompile(`(?i)\b(non-|not )empty\b`)
+// syntaxError is a number in Athena's error catalog.
+const syntaxError = 1006
+
+var (
+	notEmpty = regexp.MustCompile(`(?i)\b(non-|not )empty\b`)
+	// unparsed matches what Athena's parsers say, which may be before the statement is a query with an error type.
+	unparsed = regexp.MustCompile(`mismatched input|no viable alternative|extraneous input|ParseException|backquoted identifiers`)
+)
+
+// reasonToUseGlue says why Athena refused the DDL, if Glue can create the table all the same.
+func reasonToUseGlue(failure error) string {
+	failed, ran := errors.AsType[*athena.QueryError](failure)
+	invalid, unstarted := errors.AsType[*athenatypes.InvalidRequestException](failure)
+	switch {
+	case !errors.Is(failure, errRefused):
+		return ""
+	case ran && failed.Type == syntaxError || unstarted && aws.ToString(invalid.AthenaErrorCode) == "MALFORMED_QUERY" || unparsed.MatchString(failure.Error()):
+		return "Athena refused the syntax of its DDL (" + failure.Error() + ")"
+	case notEmpty.MatchString(failure.Error()):
+		return "the DDL needs an empty location, and the load's files are there"
+	}
+	return ""
+}
 
 // createInAthena has Athena create the table, empty, and then commits the
 // proposal over it. The proposal's own field ids stand, since no file has Athena's.
-func (r glueRegistry) createInAthena(ctx context.Context, p proposal, table *metadata.Table) (done receipt, err error) {
+func (r glueRegistry) createInAthena(ctx context.Context, p proposal, table *metadata.Table) (done receipt, _ error) {
 	entry, err := r.entry(ctx)
+	var failure error
 	if err == nil && entry == nil {
-		var failure error
 		done.queryID, failure = r.runDDL(ctx, table)
-		if entry, err = r.entry(ctx); err == nil && entry == nil {
-			// Staged files are there already, which an engine may take for another table's.
-			if errors.Is(failure, errRefused) && notEmpty.MatchString(failure.Error()) {
-				done = receipt{warnings: []string{throughGlue + "the DDL needs an empty location, and the load's files are there"}}
-				return done, r.writeCopy(ctx, nil, p, table)
-			}
-			err = cmp.Or(failure, fault.Mark(errRefused, fmt.Errorf(
-				"query %s succeeded in Athena, but Glue has no table %s: with an emulator, use --register glue", done.queryID, r.name())))
-		}
+		entry, err = r.entry(ctx)
 	}
-	if err != nil {
+	switch reason := reasonToUseGlue(failure); {
+	case err != nil:
 		return done, err
+	case entry == nil && reason != "":
+		return receipt{warnings: []string{throughGlue + reason}}, r.writeCopy(ctx, nil, p, table)
+	case entry == nil:
+		return done, cmp.Or(failure, fault.Mark(errRefused, fmt.Errorf(
+			"query %s succeeded in Athena, but Glue has no table %s: with an emulator, use --register glue", done.queryID, r.Name())))
 	}
 	file := pointerOf(entry).File
 	empty, _, err := r.readMetadata(ctx, file)
@@ -57,7 +79,7 @@ func (r glueRegistry) createInAthena(ctx context.Context, p proposal, table *met
 func (r glueRegistry) writeCopy(ctx context.Context, entry *types.Table, p proposal, table *metadata.Table) error {
 	data, err := table.Marshal()
 	if err == nil {
-		_, err = r.objects.Put(ctx, successorKey(p), data, store.PutOptions{})
+		_, err = r.Objects.Put(ctx, successorKey(p), data, store.PutOptions{})
 	}
 	if err != nil {
 		return err
@@ -69,7 +91,7 @@ func (r glueRegistry) writeCopy(ctx context.Context, entry *types.Table, p propo
 func successorKey(p proposal) string { return strings.Replace(p.Key, "/00000-", "/00001-", 1) }
 
 // madeFor reports whether a table is just what the DDL of a proposed one creates.
-func (s *site) madeFor(made, proposed *metadata.Table) bool {
+func (s *icebergSite) madeFor(made, proposed *metadata.Table) bool {
 	if made == nil || !isUnused(made) || !s.isLocation(made.Location) {
 		return false
 	}
@@ -88,29 +110,20 @@ func isUnused(table *metadata.Table) bool {
 	return !loaded && len(table.Snapshots) == 1 && table.LastSequenceNumber == 1 && table.Snapshots[0].Summary["total-data-files"] == "0"
 }
 
-// runDDL runs the statement again if Athena accepted it and then met a passing fault.
+// runDDL marks as errRefused the failures after which no table can appear.
 func (r glueRegistry) runDDL(ctx context.Context, table *metadata.Table) (string, error) {
 	definition, err := definitionOf(table)
 	if err != nil {
 		return "", fault.Mark(errRefused, err)
 	}
-	policy, budget := awsapi.PolicyOf(r.request.Client.Config()), awsapi.Budget{}
-	for {
-		status, err := r.request.Client.Exec(ctx, athena.Query{SQL: r.ddl(definition)})
-		failed, ok := errors.AsType[*athena.QueryError](err)
-		if !ok && status.ID == "" {
-			return "", markRefusal(err)
-		}
-		if !ok {
-			return status.ID, err
-		}
-		if throttled := awsapi.ThrottleCode(awsapi.WrappedCode(failed.Reason)); throttled || failed.Retryable {
-			if err = policy.Wait(ctx, &budget, err, throttled); err == nil {
-				continue
-			}
-		}
-		return status.ID, fault.Mark(errRefused, fmt.Errorf("create table %s: %w", r.name(), err))
+	queryID, err := r.Catalog.RunDDL(ctx, r.Request.Database, r.ddl(definition))
+	if _, failed := errors.AsType[*athena.QueryError](err); failed {
+		return queryID, fault.Mark(errRefused, fmt.Errorf("create table %s: %w", r.Name(), err))
 	}
+	if queryID == "" {
+		return "", markRefusal(err)
+	}
+	return queryID, err
 }
 
 // finish removes a proposal that Athena's table took over as a copy.
@@ -118,13 +131,13 @@ func (r glueRegistry) finish(ctx context.Context, p proposal) error {
 	if !p.Athena {
 		return nil
 	}
-	return r.objects.Delete(ctx, store.Object{Key: p.Key})
+	return r.Objects.Delete(ctx, store.Object{Key: p.Key})
 }
 
 // needsAthena reports whether DDL is to create the table. One that Athena
 // cannot be told of is created through Glue, with a warning that says why.
-func (s *site) needsAthena(d target.Definition) (yes bool, warnings []string) {
-	if s.request.Register != target.RegisterAthena {
+func (s *icebergSite) needsAthena(d target.Definition) (yes bool, warnings []string) {
+	if s.Request.Register != target.RegisterAthena {
 		return false, nil
 	}
 	if size := len(s.ddl(d)); size > awsapi.MaxStatementBytes {

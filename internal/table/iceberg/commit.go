@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -26,23 +25,23 @@ const (
 
 var errOvertaken = errors.New("other commits kept coming first")
 
-// Commit makes one snapshot of the staged files, on whatever the table then is.
-func (st *stage) Commit(ctx context.Context, _ target.Change) (target.Outcome, error) {
-	outcome, err := st.commit(ctx)
+// Commit makes one snapshot of the change and the staged files, on whatever the table then is.
+func (st *stage) Commit(ctx context.Context, change target.Change) (target.Outcome, error) {
+	outcome, err := st.commit(ctx, change)
 	cleanCtx := context.WithoutCancel(ctx)
 	switch {
 	case errors.Is(err, fault.ErrPending):
 		st.close()
 	case err != nil || outcome.Skip != "":
 		if err := st.Abort(cleanCtx); err != nil {
-			st.logger.WarnContext(ctx, leftovers(err))
+			st.Logger.WarnContext(ctx, leftovers(err))
 		}
 	default:
 		st.close()
 		// A lost reply can start an upload twice. A lease that stays has recovery look again.
-		_, err := st.abortUploads(cleanCtx, st.lease.load)
+		_, err := st.abortUploads(cleanCtx, runFolder(st.run))
 		if err == nil || errors.Is(err, store.ErrRefused) {
-			err = st.dropLease(cleanCtx, st.lease.load)
+			err = st.dropLease(cleanCtx, st.run)
 		}
 		if err != nil {
 			outcome.Warnings = append(outcome.Warnings, leftovers(err))
@@ -52,11 +51,17 @@ func (st *stage) Commit(ctx context.Context, _ target.Change) (target.Outcome, e
 }
 
 func leftovers(err error) string {
-	return fmt.Sprintf("the load left files that are no part of the table; athenaload recover --table-format iceberg removes them: %v", err)
+	return fmt.Sprintf("the load left files that are no part of the table; athenaload recover removes them: %v", err)
 }
 
-func (st *stage) commit(ctx context.Context) (target.Outcome, error) {
-	if err := st.uploads.wait(ctx); err != nil {
+func (st *stage) commit(ctx context.Context, change target.Change) (target.Outcome, error) {
+	if !slices.Equal(change.Remove.Key, st.change.Remove.Key) || len(change.Remove.Key) > 0 && len(change.Add) > 0 {
+		return target.Outcome{}, errors.New("rows can be replaced only by the key that the stage began with, and only with rows that it saw")
+	}
+	if err := st.uploads.Wait(ctx); err != nil {
+		return target.Outcome{}, err
+	}
+	if err := st.addParts(change.Add); err != nil {
 		return target.Outcome{}, err
 	}
 	if err := st.verify(ctx, st.ledger.files); err != nil {
@@ -66,7 +71,7 @@ func (st *stage) commit(ctx context.Context) (target.Outcome, error) {
 	waits := &backoff.ExponentialBackOff{InitialInterval: firstWait, MaxInterval: longestWait, Multiplier: 1.5, RandomizationFactor: 1}
 	outcome, err := backoff.Retry(ctx, func() (attempted, error) {
 		number++
-		outcome, err := st.attempt(ctx, number)
+		outcome, err := st.attempt(ctx, change, number)
 		if errors.Is(err, errOvertaken) {
 			return attempted{}, err
 		}
@@ -87,69 +92,38 @@ type attempted struct {
 	err error
 }
 
-// verify sees that every file is in the store, whole.
-func (s *site) verify(ctx context.Context, files []File) error {
-	missing, folders := map[string]int64{}, map[string]bool{}
-	for _, file := range files {
-		missing[file.Key] = file.Stats.Bytes
-		folders[dataFolder+loadPattern.FindString(file.Key)+"/"] = true
-	}
-	for folder := range folders {
-		for object, err := range s.objects.List(ctx, store.ListOptions{Prefix: folder}) {
-			if err != nil {
-				return err
-			}
-			if missing[object.Key] == object.Size {
-				delete(missing, object.Key)
-			}
-		}
-	}
-	for key := range missing {
-		return fault.Mark(store.ErrNotFound, fmt.Errorf("the staged file %s has been removed or changed; nothing was loaded", s.url(key)))
-	}
-	return nil
-}
-
 // attempt proposes a snapshot on the table as it is now.
-func (st *stage) attempt(ctx context.Context, number int) (target.Outcome, error) {
-	base, err := st.current(ctx)
-	if err != nil {
+func (st *stage) attempt(ctx context.Context, change target.Change, number int) (target.Outcome, error) {
+	base, err := st.look(ctx, change)
+	if err != nil || base.skip != "" {
+		return st.skipped(base.skip, base.table), err
+	}
+	if err := st.guardAtCommit(ctx, base, change); err != nil {
 		return target.Outcome{}, err
 	}
-	if skip, err := st.admit(base.table); skip != "" || err != nil {
-		return st.skipped(skip, base.table), err
+	former, err := describe(base.table)
+	if err != nil {
+		return target.Outcome{}, st.conflict(err)
 	}
-	next, definition, err := st.nextVersion(base, st.definition)
+	next, definition, err := st.nextVersion(base.version, st.definition, change)
 	if err != nil {
 		return target.Outcome{}, st.conflict(err)
 	}
 	st.proposing = true
-	w := newSnapshotWriter(st.site, next, attemptID(st.lease.load, number), 1+rand.Int64N(math.MaxInt64))
-	if err := st.writeSnapshot(ctx, w); err != nil {
+	w := newSnapshotWriter(st.icebergSite, next, attemptID(st.run, number))
+	if err := st.writeSnapshot(ctx, w, change); err != nil {
 		return target.Outcome{}, err
 	}
 	p := proposal{
 		Attempt: number, Base: base.pointer, Key: st.registry.proposalKey(base.pointer, w.attempt),
 		TableUUID: next.UUID, SnapshotID: w.id, Sequence: next.LastSequenceNumber,
 	}
-	outcome := target.Outcome{Definition: definition, DDL: st.ddl(definition)}
 	if p.creates() {
 		p.Athena, _ = st.needsAthena(definition)
 	}
-	data, err := next.Marshal()
-	if err == nil {
-		_, err = w.put(ctx, p.Key, data)
-	}
-	if err == nil {
-		err = st.objects.Sync(ctx)
-	}
-	if err == nil {
-		var done receipt
-		done, err = st.decide(ctx, p, next, data)
-		outcome.QueryID, outcome.Warnings = done.queryID, done.warnings
-	}
+	done, err := st.propose(ctx, p, w)
 	if errors.Is(err, errOvertaken) {
-		st.logger.InfoContext(ctx, "another commit came first", "attempt", number)
+		st.Logger.InfoContext(ctx, "another commit came first", "attempt", number)
 		if p.Athena {
 			w.written = append(w.written, successorKey(p))
 		}
@@ -160,22 +134,44 @@ func (st *stage) attempt(ctx context.Context, number int) (target.Outcome, error
 	if err != nil {
 		return target.Outcome{}, err
 	}
+	outcome := target.Outcome{
+		Definition: definition, DDL: st.ddl(definition), Former: former, Removed: w.removedData.total(),
+		QueryID: done.queryID, Warnings: done.warnings,
+	}
 	for _, file := range st.ledger.files {
-		outcome.Files = append(outcome.Files, st.objects.URL(file.Key))
+		outcome.Files = append(outcome.Files, st.Objects.URL(file.Key))
 	}
 	slices.Sort(outcome.Files)
 	return outcome, nil
 }
 
-func (s *site) skipped(skip target.Skip, table *metadata.Table) target.Outcome {
-	if skip == "" || table == nil {
+func (s *icebergSite) skipped(skip target.Skip, table *metadata.Table) target.Outcome {
+	// A table that cannot be written can still be a reason to skip.
+	definition, _ := describe(table)
+	if skip == "" || definition == nil {
 		return target.Outcome{Skip: skip}
 	}
-	definition, err := definitionOf(table)
+	return target.Outcome{Skip: skip, Definition: *definition, Former: definition, DDL: s.ddl(*definition)}
+}
+
+// propose makes the proposal's metadata file durable, and then decides.
+func (st *stage) propose(ctx context.Context, p proposal, w *snapshotWriter) (receipt, error) {
+	data, err := w.table.Marshal()
 	if err != nil {
-		return target.Outcome{Skip: skip}
+		return receipt{}, err
 	}
-	return target.Outcome{Skip: skip, Definition: definition, DDL: s.ddl(definition)}
+	if _, err := w.put(ctx, p.Key, data); err != nil {
+		return receipt{}, err
+	}
+	if err := st.Objects.Sync(ctx); err != nil {
+		return receipt{}, err
+	}
+	if p.creates() {
+		if err := st.CreateDatabase(ctx); err != nil {
+			return receipt{}, err
+		}
+	}
+	return st.decide(ctx, p, w.table, data)
 }
 
 // decide records the proposal and swaps it in. Unless the error is
@@ -184,15 +180,15 @@ func (st *stage) decide(ctx context.Context, p proposal, table *metadata.Table, 
 	if err := ctx.Err(); err != nil {
 		return receipt{}, err
 	}
-	ctx, cancel := outlive(ctx, commitGrace)
+	ctx, cancel := store.Outlive(ctx, commitGrace)
 	defer cancel()
 	sent, cause := st.lease.propose(ctx, &p)
 	if !sent {
 		return receipt{}, cause
 	}
-	found := settlement{verdict: refused}
+	found := finding{verdict: refused}
 	if cause == nil {
-		found, cause = st.settle(ctx, p, table, data)
+		found, cause = st.swapAndTrace(ctx, p, table, data)
 	}
 	if found.verdict == refused {
 		// Recovery would still swap it in, unless it is withdrawn first.
@@ -221,5 +217,5 @@ func (st *stage) decide(ctx context.Context, p proposal, table *metadata.Table, 
 // pending keeps only the text of its cause, whose kind would contradict it.
 func (st *stage) pending(state string, cause error) error {
 	return fault.Mark(fault.ErrPending, fmt.Errorf(
-		"the load of table %s %s; its files are kept, and athenaload recover --table-format iceberg or the next load settles it: %s", st.name(), state, cause.Error()))
+		"the load of table %s %s; its files are kept, and athenaload recover or the next load finishes or undoes it: %s", st.Name(), state, cause.Error()))
 }

@@ -13,14 +13,14 @@ import (
 
 // ddl returns the statement that creates the table in Athena. Its grammar for
 // Iceberg has no table comment, NOT NULL or names for partition fields.
-func (s *site) ddl(d target.Definition) string {
+func (s *icebergSite) ddl(d target.Definition) string {
 	var ddl strings.Builder
-	fmt.Fprintf(&ddl, "CREATE TABLE %s.%s (\n%s\n)\n", catalog.Identifier(s.request.Database), catalog.Identifier(s.request.Table), columnList(d.Fields))
+	fmt.Fprintf(&ddl, "CREATE TABLE %s.%s (\n%s\n)\n", catalog.Identifier(s.Request.Database), catalog.Identifier(s.Request.Table), columnList(d.Fields))
 	if len(d.PartitionKeys) > 0 {
 		fmt.Fprintf(&ddl, "PARTITIONED BY (%s)\n", partitionList(d.PartitionKeys))
 	}
 	fmt.Fprintf(&ddl, "LOCATION %s\nTBLPROPERTIES (\n  'table_type'='ICEBERG',\n  'format'=%s,\n  'write_compression'=%s\n)",
-		catalog.Literal(s.request.Location), catalog.Literal(string(d.Format)), catalog.Literal(codecName(d)))
+		catalog.Literal(s.Request.Location), catalog.Literal(string(d.Format)), catalog.Literal(codecName(d)))
 	return ddl.String()
 }
 

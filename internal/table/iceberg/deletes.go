@@ -89,7 +89,7 @@ func (k *keyIndex) writeDeletes(ctx context.Context, w *snapshotWriter, earlier 
 		return out.add(ctx, file, position)
 	})
 	if err == nil {
-		err = k.uploads.wait(ctx)
+		err = k.uploads.Wait(ctx)
 	}
 	if err != nil || len(emptied) == 0 {
 		return nil, err
@@ -101,20 +101,20 @@ func (k *keyIndex) writeDeletes(ctx context.Context, w *snapshotWriter, earlier 
 
 // readDead collects the places that earlier deletes cover, in the files that have superseded rows.
 func (k *keyIndex) readDead(ctx context.Context, earlier []deleteFile, dead *sorter.Sorter) error {
-	partitionOf, partitions := map[string]partitionID{}, map[partitionID]bool{}
+	partitionByURL, partitions := map[string]partitionID{}, map[partitionID]bool{}
 	for _, file := range k.files {
 		if file.live && file.superseded && !file.own {
 			id := identify(file.spec, file.partition)
-			partitionOf[file.url], partitions[id] = id, true
+			partitionByURL[file.url], partitions[id] = id, true
 		}
 	}
 	for _, deletes := range earlier {
-		if !partitions[deletes.partition] || deletes.target != "" && partitionOf[deletes.target] == "" {
+		if !partitions[deletes.partition] || deletes.target != "" && partitionByURL[deletes.target] == "" {
 			continue
 		}
 		err := k.readDeletes(ctx, deletes.url, func(url []byte, position int64) error {
 			number := k.byURL[string(url)]
-			if file := k.files[number]; partitionOf[string(url)] != deletes.partition ||
+			if file := k.files[number]; partitionByURL[string(url)] != deletes.partition ||
 				file.sequence > deletes.sequence || position < 0 || position >= file.rows {
 				return nil
 			}
@@ -172,9 +172,9 @@ type deleteWriter struct {
 
 func (d *deleteWriter) add(ctx context.Context, file *placedFile, position uint64) (err error) {
 	if d.written == 0 {
-		d.key = fmt.Sprintf("%s%s-deletes-%d.parquet", d.folder, d.snapshot.attempt, len(d.snapshot.written))
+		d.key = fmt.Sprintf("%s%s-deletes-%d.parquet", runFolder(d.run), d.snapshot.attempt, len(d.snapshot.written))
 		d.snapshot.written = append(d.snapshot.written, d.key)
-		if d.upload, err = d.uploads.start(ctx, d.key); err != nil {
+		if d.upload, err = d.startUpload(ctx, d.key); err != nil {
 			return err
 		}
 		d.out = d.encoder.NewFile(d.upload)
@@ -216,5 +216,5 @@ func (d *deleteWriter) finish(ctx context.Context, file *placedFile) error {
 	if err := d.upload.finish(); err != nil {
 		return err
 	}
-	return d.snapshot.add(ctx, file.spec, file.partition, iceberg.EntryContentPosDeletes, writers.Parquet, File{Key: d.key, Stats: stats})
+	return d.snapshot.add(ctx, file.spec, file.partition, iceberg.EntryContentPosDeletes, writers.Parquet, stagedFile{Key: d.key, Stats: stats})
 }

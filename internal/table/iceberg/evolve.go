@@ -11,22 +11,6 @@ import (
 	"github.com/athenaload/athenaload/schema"
 )
 
-// nearest holds the types that Iceberg lacks, with the ones that stand in for them.
-var nearest = map[schema.Kind]schema.Kind{
-	schema.TinyInt: schema.Int, schema.SmallInt: schema.Int, schema.Char: schema.String, schema.Varchar: schema.String,
-}
-
-// mapTypes replaces the types that Iceberg lacks, and returns a warning for each.
-func mapTypes(fields []schema.Field) (warnings []string) {
-	walk(fields, nil, func(f *schema.Field, path []string) {
-		if kind, ok := nearest[f.Type.Kind]; ok {
-			warnings = append(warnings, fmt.Sprintf("%s: Iceberg has no %s, so the type is %s", strings.Join(path, "."), f.Type, kind))
-			f.Type = schema.Type{Kind: kind}
-		}
-	})
-	return warnings
-}
-
 // number gives the ids after *last to the fields that have none, in the order that
 // Iceberg's own library would: a struct's fields come before anything inside them.
 func number(t schema.Type, last *int) {
@@ -65,6 +49,9 @@ func continues(old, next schema.Type) bool {
 // holds reports whether files written as narrow can be read as wide, which is so
 // of the same type and of Iceberg's promotions. It does not look inside nested types.
 func holds(wide, narrow schema.Type) bool {
+	if wide.Variant != narrow.Variant || wide.Length != narrow.Length {
+		return false
+	}
 	return wide.Kind == narrow.Kind && wide.Scale == narrow.Scale && wide.Precision >= narrow.Precision ||
 		wide.Kind == schema.BigInt && narrow.Kind == schema.Int ||
 		wide.Kind == schema.Double && narrow.Kind == schema.Float
@@ -123,7 +110,7 @@ func mergeFields(theirs, ours []schema.Field, parent string, lastID int) ([]sche
 		case holds(f.Type, field.Type):
 			field.Type = f.Type
 		default:
-			return nil, fmt.Errorf("its column %q is %s, which Iceberg cannot change to %s", path, field.Type, f.Type)
+			return nil, fmt.Errorf("its column %q is %s, which Iceberg cannot change to %s", path, typeName(field.Type), typeName(f.Type))
 		}
 		var err error
 		if field.Type.Fields, err = mergeFields(field.Type.Fields, f.Type.Fields, path+".", lastID); err != nil {

@@ -31,33 +31,33 @@ const (
 
 // glueRegistry keeps the pointer in a Glue table, and swaps it by VersionId.
 type glueRegistry struct {
-	*site
+	*icebergSite
 	glue *glue.Client
 }
 
-func newGlueRegistry(s *site) glueRegistry {
-	return glueRegistry{s, glue.NewFromConfig(s.request.Client.Config())}
+func newGlueRegistry(s *icebergSite) glueRegistry {
+	return glueRegistry{s, glue.NewFromConfig(s.Request.Client.Config())}
 }
 
 // entry returns nil if there is no table.
 func (r glueRegistry) entry(ctx context.Context) (*types.Table, error) {
-	id, err := r.request.Client.CatalogID(ctx)
+	id, err := r.Request.Client.CatalogID(ctx)
 	if err != nil {
 		return nil, err
 	}
-	answer, err := r.glue.GetTable(ctx, &glue.GetTableInput{CatalogId: id, DatabaseName: &r.request.Database, Name: &r.request.Table})
+	answer, err := r.glue.GetTable(ctx, &glue.GetTableInput{CatalogId: id, DatabaseName: &r.Request.Database, Name: &r.Request.Table})
 	if awsapi.NotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("look up table %s: %w", r.name(), err)
+		return nil, fmt.Errorf("look up table %s: %w", r.Name(), err)
 	}
 	var reason string
 	switch kind := awsapi.TableKind(answer.Table); {
 	case answer.Table.TargetTable != nil:
 		reason = "it is a link to a table in another catalog; name that one"
 	case kind == "hive":
-		reason = hiveTable
+		reason = "it is a Hive table, not an Iceberg table; leave out --table-format iceberg, or choose another table and location"
 	case kind == "view":
 		reason = "it is a view"
 	case kind != "iceberg":
@@ -69,8 +69,6 @@ func (r glueRegistry) entry(ctx context.Context) (*types.Table, error) {
 	}
 	return nil, r.unwritable(fault.Mark(errNotIceberg, errors.New(reason)))
 }
-
-const hiveTable = "it is a Hive table, not an Iceberg table; leave out --table-format iceberg, or choose another table and location"
 
 func pointerOf(entry *types.Table) pointer {
 	if entry == nil {
@@ -113,7 +111,7 @@ func (r glueRegistry) swap(ctx context.Context, p proposal, table *metadata.Tabl
 
 // write creates the entry, or updates it if it is still at that version.
 func (r glueRegistry) write(ctx context.Context, entry *types.Table, table *metadata.Table, key string) error {
-	id, err := r.request.Client.CatalogID(ctx)
+	id, err := r.Request.Client.CatalogID(ctx)
 	if err != nil {
 		return err
 	}
@@ -122,11 +120,11 @@ func (r glueRegistry) write(ctx context.Context, entry *types.Table, table *meta
 		return fault.Mark(errRefused, err)
 	}
 	if entry == nil {
-		_, err = r.glue.CreateTable(ctx, &glue.CreateTableInput{CatalogId: id, DatabaseName: &r.request.Database, TableInput: input})
+		_, err = r.glue.CreateTable(ctx, &glue.CreateTableInput{CatalogId: id, DatabaseName: &r.Request.Database, TableInput: input})
 	} else {
 		// Snapshots are the table's history, and Glue's archive has a quota.
 		_, err = r.glue.UpdateTable(ctx, &glue.UpdateTableInput{
-			CatalogId: id, DatabaseName: &r.request.Database, TableInput: input, VersionId: entry.VersionId, SkipArchive: aws.Bool(true),
+			CatalogId: id, DatabaseName: &r.Request.Database, TableInput: input, VersionId: entry.VersionId, SkipArchive: aws.Bool(true),
 		})
 	}
 	if code := awsapi.Code(err); code == "AlreadyExistsException" || code == "ConcurrentModificationException" {
@@ -179,7 +177,7 @@ func (r glueRegistry) input(entry *types.Table, table *metadata.Table, key strin
 		storage.Columns = append(storage.Columns, column)
 	}
 	input := &types.TableInput{
-		Name: &r.request.Table, Description: entry.Description, Owner: entry.Owner, Retention: entry.Retention,
+		Name: &r.Request.Table, Description: entry.Description, Owner: entry.Owner, Retention: entry.Retention,
 		LastAccessTime: entry.LastAccessTime, LastAnalyzedTime: entry.LastAnalyzedTime,
 		TableType: entry.TableType, PartitionKeys: entry.PartitionKeys, Parameters: parameters, StorageDescriptor: &storage,
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -36,7 +37,7 @@ func TestALocationThatIsTaken(t *testing.T) {
 		{"metadata/00003-old.metadata.json", job{mode: target.Append}, fault.ErrConfig, "--force"},
 		{"year=2024/t.parquet", job{mode: target.Overwrite, change: forced}, fault.ErrConfig, "Hive table's files"},
 		{"t.orc", job{mode: target.Append}, fault.ErrConfig, "Hive table's files"},
-		{hiveRecord, job{mode: target.Ignore}, fault.ErrConfig, "it is a Hive table"},
+		{site.HiveDefinitionKey, job{mode: target.Ignore}, fault.ErrConfig, "holds a Hive table"},
 	} {
 		w := local(t)
 		w.put(c.key, []byte("x"))
@@ -85,8 +86,7 @@ func TestWhatCannotBeWrittenIsRefusedByName(t *testing.T) {
 	for _, c := range [][3]string{
 		{`"format-version":2`, `"format-version":1`, "format version 1"},
 		{`"format-version":2`, `"format-version":3`, "format version 3"},
-		{`"type":"long"`, `"type":"uuid"`, `column "id" has the Iceberg type uuid`},
-		{`"type":"long"`, `"type":"time"`, "type time"},
+		{`"type":"long"`, `"type":"timestamp_ns"`, `column "id" has the Iceberg type timestamp_ns`},
 		{`"transform":"identity"`, `"transform":"zorder"`, "transform zorder"},
 		{`{\"version\":1`, `{\"version\":3`, "newer athenaload"},
 		{`"write.format.default":"parquet"`, `"write.format.default":"ORC"`, "this one is ORC"},
@@ -99,23 +99,49 @@ func TestWhatCannotBeWrittenIsRefusedByName(t *testing.T) {
 	}
 }
 
-func TestSurroundingsAreCheckedBeforeAnythingIsWritten(t *testing.T) {
-	for words, change := range map[string]func(*target.Request){
-		"all of s3://lake/":      func(r *target.Request) { r.Location = "s3://lake/" },
-		"s3://lake/t/in/a.json":  func(r *target.Request) { r.Protected = rows("s3://lake/t_2023/a.json", "s3://lake/t/in/a.json") },
-		"holds the table db.sub": func(r *target.Request) { r.Location = "s3://lake/parent/" },
-		"--create-database":      func(r *target.Request) { r.Database = "absent" },
-		"--projection":           func(r *target.Request) { r.Projection = true },
+// Each key is the first trace of another table's load, which began after this one had looked.
+func TestAFirstLoadLooksAtItsLocationAgainWhenItCommits(t *testing.T) {
+	const run = "01234567-0123-0123-0123-01234567"
+	for key, words := range map[string]string{
+		hiveHeartbeatFolder + "_a.json":     "a load of a Hive table is running",
+		site.HiveDefinitionKey:              "holds a Hive table",
+		leaseKey(run):                       "another table, db.other",
+		"t.parquet":                         "Hive table's files",
+		"inner/metadata/v1.metadata.json":   "holds another table",
+		"metadata/00000-else.metadata.json": "--force",
 	} {
-		w := remote(t, target.RegisterAthena)
-		w.fake.PutTable(fakeaws.Database, types.TableInput{
-			Name: aws.String("sub"), StorageDescriptor: &types.StorageDescriptor{Location: aws.String("s3://lake/parent/sub")},
-		})
-		_, err := w.try(t.Context(), job{mode: target.Overwrite, change: change})
+		w := remote(t, target.RegisterGlue)
+		stage := w.staged(job{mode: target.Append, rows: rows("1 eu a"), change: func(r *target.Request) { r.Database, r.CreateDatabase = "absent", true }})
+		w.put(key, []byte(`{"version":1,"database":"db","table":"other","location":"s3://lake/t"}`))
+		_, err := stage.commit(t.Context())
 		wantError(t, err, fault.ErrConfig, words)
-		if puts := w.fake.Calls("PutObject"); len(puts) > 0 {
-			t.Errorf("%s: wrote %v", words, puts)
+		if created := w.fake.Calls("CreateDatabase", "CreateTable"); len(w.files()) != 1 || len(created) > 0 {
+			t.Errorf("%s: the load left %d files, and made the calls %v", key, len(w.files())-1, created)
 		}
+	}
+}
+
+func TestProjectionIsRefused(t *testing.T) {
+	_, err := local(t).try(t.Context(), job{mode: target.Error, change: func(r *target.Request) { r.Projection = true }})
+	wantError(t, err, fault.ErrConfig, "--projection")
+}
+
+func TestGlueCreatesATableWhoseDDLAthenaCannotParse(t *testing.T) {
+	for _, refusal := range []*fakeaws.QueryError{{Message: "a syntax error", Type: syntaxError}, {Message: "line 3:7: mismatched input '<'"}} {
+		w := remote(t, target.RegisterAthena)
+		w.fake.Configure(func(o *fakeaws.Options) {
+			o.Execute = func(_ context.Context, statement fakeaws.Statement) (fakeaws.Result, error) {
+				if statement.Database != fakeaws.Database {
+					t.Errorf("the DDL came with the database %q", statement.Database)
+				}
+				return fakeaws.Result{}, refusal
+			}
+		})
+		warnings := w.load(job{mode: target.Error, rows: rows("1 eu a")}).Warnings
+		if len(warnings) != 1 || !strings.Contains(warnings[0], throughGlue) || !strings.Contains(warnings[0], refusal.Message) {
+			t.Errorf("got %q", warnings)
+		}
+		w.holds("1 eu a")
 	}
 }
 

@@ -190,9 +190,18 @@ func (j job) batch(d target.Definition, rows []string) *column.Batch {
 // rowsPerFile makes a partition of many rows span files.
 const rowsPerFile = 700
 
+// staged is a load that lacks only its commit.
+type staged struct {
+	target.Stage
+	change target.Change
+}
+
+func (s *staged) commit(ctx context.Context) (target.Outcome, error) { return s.Commit(ctx, s.change) }
+
 // stage does all of a load but its commit. It returns no stage for a load that is skipped.
-func (w *world) stage(ctx context.Context, j job) (target.Stage, target.Skip, error) {
-	table, err := w.format.Open(ctx, w.request(j))
+func (w *world) stage(ctx context.Context, j job) (*staged, target.Skip, error) {
+	request := w.request(j)
+	table, err := w.format.Open(ctx, request)
 	if err != nil {
 		return nil, "", err
 	}
@@ -211,7 +220,7 @@ func (w *world) stage(ctx context.Context, j job) (target.Stage, target.Skip, er
 		_ = stage.Abort(ctx)
 		return nil, "", err
 	}
-	return stage, "", nil
+	return &staged{stage, request.Change()}, "", nil
 }
 
 func (j job) write(ctx context.Context, stage target.Stage, d target.Definition) error {
@@ -274,7 +283,7 @@ func (w *world) try(ctx context.Context, j job) (target.Outcome, error) {
 	if stage == nil {
 		return target.Outcome{Skip: skip}, err
 	}
-	return stage.Commit(ctx, target.Change{})
+	return stage.commit(ctx)
 }
 
 func (w *world) load(j job) target.Outcome {
@@ -282,7 +291,7 @@ func (w *world) load(j job) target.Outcome {
 	return must(w.try(w.t.Context(), j))(w.t)
 }
 
-func (w *world) staged(j job) target.Stage {
+func (w *world) staged(j job) *staged {
 	w.t.Helper()
 	stage, _, err := w.stage(w.t.Context(), j)
 	if err != nil {

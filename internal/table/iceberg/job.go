@@ -5,45 +5,39 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
-// runLength is how much of a load's id is its job's run. Every attempt at a
-// shard, and every commit, has an id that starts so, and can be found by it.
-const runLength = 18
+// jobRunLength is how much of a run is its job's. The run of every shard,
+// and of every commit, starts with the job's, and can be found by it.
+const jobRunLength = 18
 
-// jobScope ties the loads of a Format to a job. Its zero value ties them to none.
-type jobScope struct {
-	run  string
-	base *target.Definition
-	// proceed is asked once a commit holds its lease.
-	proceed func(context.Context, *table) error
-}
-
-func (j jobScope) newLoadID() string { return j.run + newLoadID()[len(j.run):] }
-
-func (f Format) connectJob(request target.Request, job target.Job) (*site, error) {
-	if len(job.Run) != runLength || !loadPattern.MatchString(job.Run+newLoadID()[runLength:]) {
+func (f Format) connectJob(request target.Request, job target.Job) (*icebergSite, error) {
+	if len(job.Run) != jobRunLength || !runPattern.MatchString(job.Run+uuid.Nil.String()[jobRunLength:]) {
 		return nil, fmt.Errorf("%q is not the run of an Iceberg job", job.Run)
 	}
-	f.job.run = job.Run
-	return f.connect(request)
+	s, err := f.connect(request)
+	if err != nil {
+		return nil, err
+	}
+	s.jobRun = job.Run
+	return s, nil
 }
 
 // NewJob implements [target.JobFormat].
 func (Format) NewJob(opened target.Table) target.Job {
 	t := opened.(*table) // Open returns nothing else.
-	job := target.Job{Run: newLoadID()[:runLength], Base: t.state.Definition}
-	if t.opened.table != nil {
-		job.Since = t.opened.table.LastSequenceNumber
-	}
-	return job
+	return target.Job{Run: t.newRun()[:jobRunLength], Since: t.since, Base: t.state.Definition}
 }
 
 // Join implements [target.JobFormat].
@@ -52,7 +46,7 @@ func (f Format) Join(ctx context.Context, request target.Request, job target.Job
 	if err != nil {
 		return nil, err
 	}
-	t := &table{site: s, state: target.State{Definition: job.Base}}
+	t := &table{icebergSite: s, change: request.Change(), state: target.State{Definition: job.Base}}
 	t.opened, err = t.current(ctx)
 	return shardTable{t, shard}, err
 }
@@ -62,12 +56,11 @@ type shardTable struct {
 	shard int
 }
 
-// Begin stores no lease: the job's own end removes what a dead shard leaves.
+// Begin starts a stage without a lease, whose files recovery leaves alone.
 func (t shardTable) Begin(ctx context.Context, d target.Definition) (target.Stage, error) {
-	return shardStage{&stage{
-		table: t.table, definition: d, ledger: newLedger(t.request), uploads: newUploads(ctx, t.site),
-		lease: &lease{site: t.site, load: t.job.newLoadID(), stop: func() {}}, namePrefix: fmt.Sprintf("%05d-", t.shard),
-	}, t.shard}, nil
+	st := t.newStage(ctx, d)
+	st.namePrefix = fmt.Sprintf("%05d-", t.shard)
+	return shardStage{st, t.shard}, nil
 }
 
 type shardStage struct {
@@ -75,55 +68,91 @@ type shardStage struct {
 	shard int
 }
 
+// Detach implements [target.ShardStage].
 func (st shardStage) Detach(ctx context.Context) (target.Part, error) {
-	part := target.Part{Shard: st.shard, Attempt: st.lease.load}
-	staged, err := Detach(ctx, st.stage)
+	part := target.Part{Shard: st.shard, Attempt: st.run}
+	err := st.uploads.Wait(ctx)
 	if err == nil {
-		part.Files, err = json.Marshal(staged.Files)
+		err = st.Objects.Sync(ctx)
 	}
-	return part, err
+	if err == nil {
+		part.Files, err = st.ledger.marshal(ctx)
+	}
+	if err != nil {
+		return part, errors.Join(err, st.Abort(ctx))
+	}
+	st.close()
+	return part, nil
 }
 
-// stagedOf reads parts, which are data, and refuses a key that is not their attempt's.
-func stagedOf(job target.Job, definition target.Definition, parts ...target.Part) (Staged, error) {
-	staged := Staged{Version: stagedVersion, Definition: definition}
+// filesOf reads parts, which are data from elsewhere, and refuses a key that is not their run's.
+func filesOf(jobRun string, parts ...target.Part) (all []stagedFile, _ error) {
+	seen := map[string]bool{}
 	for _, part := range parts {
-		var files []File
+		var files []stagedFile
 		if err := json.Unmarshal(part.Files, &files); err != nil {
-			return staged, fmt.Errorf("the list of shard %d's files is not valid: %w", part.Shard, err)
+			return nil, fmt.Errorf("the list of shard %d's files is not valid: %w", part.Shard, err)
 		}
+		isJobs := strings.HasPrefix(part.Attempt, jobRun+"-") && runPattern.FindString(part.Attempt) == part.Attempt
 		for _, file := range files {
-			if !strings.HasPrefix(part.Attempt, job.Run+"-") || !strings.HasPrefix(file.Key, dataFolder+part.Attempt+"/") {
-				return staged, fmt.Errorf("shard %d lists %q, which cannot be one of its files", part.Shard, file.Key)
+			if !isJobs || path.Clean(file.Key) != file.Key || !strings.HasPrefix(file.Key, runFolder(part.Attempt)) {
+				return nil, fmt.Errorf("shard %d lists %q, which cannot be one of its files", part.Shard, file.Key)
 			}
+			if seen[file.Key] {
+				return nil, fmt.Errorf("the staged file %q is listed twice", file.Key)
+			}
+			seen[file.Key] = true
 		}
-		staged.Files = append(staged.Files, files...)
+		all = append(all, files...)
 	}
-	return staged, nil
+	return all, nil
+}
+
+// addParts lists the shards' files with the stage's own. They are in other folders, so Abort leaves them.
+func (st *stage) addParts(parts []target.Part) error {
+	files, err := filesOf(st.jobRun, parts...)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if len(file.Partition) != len(st.definition.PartitionKeys) {
+			return fmt.Errorf("the partition of %q does not fit the table", file.Key)
+		}
+		if err := st.ledger.add(file); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CommitJob implements [target.JobFormat].
 func (f Format) CommitJob(ctx context.Context, request target.Request, job target.Job, commit target.JobCommit) (target.Outcome, error) {
-	staged, err := stagedOf(job, commit.Definition, commit.Change.Add...)
-	if err == nil {
-		_, err = f.connectJob(request, job)
-	}
+	s, err := f.connectJob(request, job)
 	if err != nil {
 		return target.Outcome{}, err
 	}
-	for _, file := range staged.Files {
-		if len(file.Partition) != len(commit.Definition.PartitionKeys) {
-			return target.Outcome{}, fmt.Errorf("the partition of %q does not fit the table", file.Key)
-		}
+	t, err := s.open(ctx)
+	switch {
+	case err != nil:
+		return target.Outcome{}, err
+	case t.state.Skip != "":
+		return t.skipped(t.state.Skip, t.opened.table), nil
+	case commit.Again && fateOf(job, t.opened.table) != target.NotLanded:
+		return target.Outcome{}, fault.Mark(fault.ErrConflict, fmt.Errorf(
+			"an earlier commit of the job may have landed, and the history of table %s no longer tells; see whether it has the rows", t.Name()))
 	}
-	f.job = jobScope{job.Run, job.Base, func(ctx context.Context, t *table) error {
-		if commit.Again && fateOf(job, t.opened.table) != target.NotLanded {
-			return fault.Mark(fault.ErrConflict, fmt.Errorf(
-				"an earlier commit of the job may have landed, and the history of table %s no longer tells; see whether it has the rows", t.name()))
-		}
-		return commit.Proceed(ctx)
-	}}
-	return f.Commit(ctx, request, staged)
+	// The shards read their rows under the table as the plan saw it.
+	t.state.Definition, t.since = job.Base, job.Since
+	st, err := t.Begin(ctx, commit.Definition)
+	if err != nil {
+		return target.Outcome{}, err
+	}
+	if err := commit.Proceed(ctx); err != nil {
+		return target.Outcome{}, errors.Join(err, st.Abort(ctx))
+	}
+	outcome, err := st.Commit(ctx, commit.Change)
+	outcome.Warnings = append(t.state.Warnings, outcome.Warnings...)
+	return outcome, err
 }
 
 // fateOf looks for a job's snapshot among those since it was planned.
@@ -149,22 +178,26 @@ func fateOf(job target.Job, table *metadata.Table) target.Fate {
 // Fence implements [target.JobFormat]. A commit that has yet to take its lease will not proceed.
 func (f Format) Fence(ctx context.Context, request target.Request, job target.Job) (target.Fate, error) {
 	s, err := f.connectJob(request, job)
-	for err == nil {
-		var loads []string
-		if loads, err = s.leases(ctx); err != nil {
-			break
+	if err != nil {
+		return target.Untraceable, err
+	}
+	for {
+		runs, err := s.leasedRuns(ctx)
+		if err != nil {
+			return target.Untraceable, err
 		}
-		at := slices.IndexFunc(loads, func(load string) bool { return strings.HasPrefix(load, job.Run) })
+		at := slices.IndexFunc(runs, func(run string) bool { return strings.HasPrefix(run, job.Run) })
 		if at < 0 {
 			return s.jobFate(ctx, job)
 		}
-		err = s.outlast(ctx, loads[at])
+		if err := s.awaitLease(ctx, runs[at]); err != nil {
+			return target.Untraceable, err
+		}
 	}
-	return target.Untraceable, err
 }
 
 // jobFate is fateOf the table that has the job's name now, which may be another than the job's.
-func (s *site) jobFate(ctx context.Context, job target.Job) (target.Fate, error) {
+func (s *icebergSite) jobFate(ctx context.Context, job target.Job) (target.Fate, error) {
 	now, err := s.current(ctx)
 	if err != nil && !errors.Is(err, errNotIceberg) {
 		return target.Untraceable, err
@@ -173,38 +206,46 @@ func (s *site) jobFate(ctx context.Context, job target.Job) (target.Fate, error)
 		return fate, nil
 	}
 	// Metadata here may be that of the job's table, renamed since, which needs the files.
-	for _, err := range s.objects.List(ctx, store.ListOptions{Prefix: metadataFolder}) {
+	for _, err := range s.Objects.List(ctx, store.ListOptions{Prefix: metadataFolder}) {
 		return target.Untraceable, err
 	}
 	return target.NotLanded, nil
 }
 
-// outlast watches a lease until it changes or goes, and winds its load up if it runs out.
-func (s *site) outlast(ctx context.Context, load string) error {
-	r := recovery{site: s}
-	record, object, err := s.readLease(ctx, load)
+// awaitLease watches a lease until it changes or goes, and ends its run if it runs out.
+func (s *icebergSite) awaitLease(ctx context.Context, run string) error {
+	r := recovery{icebergSite: s}
+	record, object, err := s.readLease(ctx, run)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil
 	case err != nil:
 		return err
-	case !r.isOurs(load, record):
-		return fmt.Errorf("%s: %w", s.url(object.Key), errDamagedLease)
+	case !r.isOurs(run, record):
+		return site.Damaged(s.url(object.Key), errors.New("it describes no load of this table"))
 	}
-	dead, err := r.claim(ctx, suspect{load, record, object.Version, r.deadline(record, object)})
+	dead, err := r.claim(ctx, suspect{run, record, object.Version, r.deadline(record, object)})
 	if dead {
-		err = r.wind(ctx, load, record.Proposal)
+		err = r.finishOrRollBack(ctx, run, record.Proposal)
 	}
 	return err
 }
 
 // DiscardPart implements [target.JobFormat].
 func (f Format) DiscardPart(ctx context.Context, request target.Request, job target.Job, part target.Part) error {
-	staged, err := stagedOf(job, target.Definition{}, part)
+	s, err := f.connectJob(request, job)
 	if err != nil {
 		return err
 	}
-	return f.Discard(ctx, request, staged)
+	files, err := filesOf(job.Run, part)
+	if err != nil {
+		return err
+	}
+	keys := make([]string, len(files))
+	for i, file := range files {
+		keys[i] = file.Key
+	}
+	return s.remove(ctx, keys)
 }
 
 // SweepJob implements [target.JobFormat].
@@ -214,26 +255,20 @@ func (f Format) SweepJob(ctx context.Context, request target.Request, job target
 		return nil, err
 	}
 	prefix, keep := dataFolder+job.Run+"-", map[string]bool{}
-	for upload, err := range s.objects.Uploads(ctx, prefix) {
-		if err == nil {
-			err = s.objects.Abort(ctx, upload)
-		}
-		if errors.Is(err, store.ErrRefused) {
-			warnings = []string{"if a worker was killed, its uploads are still open: " + err.Error()}
-			break
-		} else if err != nil {
-			return nil, err
-		}
+	if _, err := s.abortUploads(ctx, prefix); errors.Is(err, store.ErrRefused) {
+		warnings = []string{"if a worker was killed, its uploads are still open: " + err.Error()}
+	} else if err != nil {
+		return nil, err
 	}
-	for _, attempt := range sweep.Keep {
-		keep[attempt] = true
+	for _, run := range sweep.Keep {
+		keep[run] = true
 	}
 	var strays []string
-	for object, err := range s.objects.List(ctx, store.ListOptions{Prefix: prefix}) {
+	for object, err := range s.Objects.List(ctx, store.ListOptions{Prefix: prefix}) {
 		if err != nil {
 			return warnings, err
 		}
-		if attempt := loadPattern.FindString(object.Key); attempt != "" && !keep[attempt] {
+		if run := runPattern.FindString(object.Key); run != "" && !keep[run] {
 			strays = append(strays, object.Key)
 		}
 	}

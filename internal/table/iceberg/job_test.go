@@ -1,6 +1,8 @@
 package iceberg
 
 import (
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
@@ -27,8 +29,15 @@ func TestAJobsFateNeedsEverySnapshotSinceItsPlan(t *testing.T) {
 }
 
 func TestAPartListsOnlyItsOwnFiles(t *testing.T) {
-	planned := target.Job{Run: "01234567-0123-0123"}
-	part := target.Part{Attempt: planned.Run + "-0123-01234567", Files: []byte(`[{"key":"data/99999999-0123-0123-0123-01234567/00000.parquet"}]`)}
-	_, err := stagedOf(planned, target.Definition{}, part)
-	wantError(t, err, nil, "cannot be one of its files")
+	const jobRun, run = "01234567-0123-0123", "01234567-0123-0123-0123-01234567"
+	for words, keys := range map[string][]string{
+		"99999999\\S*, which cannot be one of its files": {"data/99999999-0123-0123-0123-01234567/00000.parquet"},
+		"v1.metadata.json., which cannot be one":         {runFolder(run) + "../../metadata/v1.metadata.json"},
+		"listed twice":                                   {runFolder(run) + "0.parquet", runFolder(run) + "0.parquet"},
+	} {
+		_, err := filesOf(jobRun, target.Part{Attempt: run, Files: []byte(`[{"key":"` + strings.Join(keys, `"},{"key":"`) + `"}]`)})
+		if err == nil || !regexp.MustCompile(words).MatchString(err.Error()) {
+			t.Errorf("got %v, want %q", err, words)
+		}
+	}
 }

@@ -11,12 +11,11 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
-	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/internal/write/spill/sorter"
 	"github.com/athenaload/athenaload/schema"
 )
 
-// A key is sorted as its hash, which settles most comparisons, and then its
+// A key is sorted as its hash, which decides most comparisons, and then its
 // columns' values. No key is a prefix of another, so equal ones end up side by side.
 const (
 	hashBytes = 8
@@ -29,13 +28,9 @@ const (
 // keyIndex finds the rows that an upsert supersedes. Whatever grows with the
 // number of rows is in sorters, each with an eighth or a quarter of the memory.
 type keyIndex struct {
-	*site
-	definition target.Definition
-	columns    []keyColumn
-	seed       maphash.Seed
-	// uploads and folder are where delete files go.
-	uploads *uploads
-	folder  string
+	*stage
+	columns []keyColumn
+	seed    maphash.Seed
 
 	loaded *sorter.Sorter
 	rows   uint64
@@ -60,21 +55,21 @@ type keyColumn struct {
 	first, last     []byte
 }
 
-func newKeyIndex(s *site, d target.Definition) (*keyIndex, error) {
-	positions, err := keyColumns(d.Fields, s.request.Key)
+func newKeyIndex(st *stage) (*keyIndex, error) {
+	positions, err := keyColumns(st.definition.Fields, st.change.Remove.Key)
 	if err != nil {
 		return nil, err
 	}
-	k := &keyIndex{site: s, definition: d, seed: maphash.MakeSeed(), byURL: map[string]uint32{}}
+	k := &keyIndex{stage: st, seed: maphash.MakeSeed(), byURL: map[string]uint32{}}
 	k.loaded, k.superseded = k.newSorter(4), k.newSorter(8)
 	for _, position := range positions {
-		k.columns = append(k.columns, keyColumn{Field: d.Fields[position], position: position})
+		k.columns = append(k.columns, keyColumn{Field: st.definition.Fields[position], position: position})
 	}
 	return k, nil
 }
 
 func (k *keyIndex) newSorter(share int64) *sorter.Sorter {
-	return sorter.New(k.request.TempDir, keyMemory(k.request)/share)
+	return sorter.New(k.Request.TempDir, keyMemory(k.Request)/share)
 }
 
 func (k *keyIndex) close() {
@@ -142,6 +137,7 @@ func (k *keyIndex) mayBeIn(file iceberg.DataFile) bool {
 		lower, upper := lowers[c.ID], uppers[c.ID]
 		switch {
 		case lower == nil || upper == nil || c.Type.Kind == schema.Decimal:
+		case c.Type.Variant == schema.UUID: // Writers disagree on the order of UUIDs.
 		case c.Type.Kind == schema.String || c.Type.Kind == schema.Binary:
 			if bytes.Compare(c.last, lower) < 0 || bytes.Compare(c.first, upper) > 0 {
 				return false

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 	"github.com/athenaload/athenaload/internal/awsapi"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 )
 
 const leaseVersion = 1
@@ -22,7 +22,7 @@ const leaseVersion = 1
 // leaseRecord is there before a load's first file, and goes after the last is
 // committed or removed.
 type leaseRecord struct {
-	Version  int    `json:"version"`
+	site.Versioned
 	Database string `json:"database"`
 	Table    string `json:"table"`
 	Location string `json:"location"`
@@ -34,24 +34,23 @@ type leaseRecord struct {
 	Claimed bool `json:"claimed,omitempty"`
 }
 
-// An attempt's id is a UUID, which engines expect in a metadata file's name.
-// Its last four digits count the attempts, and the rest is the id of the load.
-func newLoadID() string { return uuid.NewString()[:32] }
+// newRun returns a UUID without its last four digits. An attempt to commit adds
+// its number there, since engines expect a UUID in a metadata file's name.
+func (s *icebergSite) newRun() string { return s.jobRun + uuid.NewString()[len(s.jobRun):32] }
 
-func attemptID(load string, number int) string { return fmt.Sprintf("%s%04x", load, number) }
+func attemptID(run string, number int) string { return fmt.Sprintf("%s%04x", run, number) }
 
-// loadPattern finds the id of a load in the name of one of its files.
-var loadPattern = regexp.MustCompile(`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{8}`)
+// runPattern finds a run in the name of one of its files.
+var runPattern = regexp.MustCompile(`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{8}`)
 
-func leaseKey(load string) string { return leaseFolder + "_" + load + ".json" }
+func leaseKey(run string) string { return leaseFolder + "_" + run + ".json" }
 
 var errCancelled = fault.Mark(fault.ErrConflict, errors.New("the load was silent for so long that another process cancelled it; nothing was loaded, so run it again"))
 
 // lease is a running load's record, renewed in the background.
 type lease struct {
-	site *site
-	// load is the id that the names of the load's files hold.
-	load string
+	site *icebergSite
+	run  string
 	stop func()
 	lost atomic.Bool
 
@@ -59,21 +58,21 @@ type lease struct {
 	record leaseRecord
 }
 
-func (s *site) takeLease(ctx context.Context) (*lease, error) {
+func (s *icebergSite) takeLease(ctx context.Context, run string) (*lease, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	l := &lease{site: s, load: s.job.newLoadID(), record: leaseRecord{
-		Version: leaseVersion, Database: s.request.Database, Table: s.request.Table, Location: s.location(), Label: s.request.Label,
+	l := &lease{site: s, run: run, record: leaseRecord{
+		Versioned: site.Versioned{Version: leaseVersion}, Database: s.Request.Database, Table: s.Request.Table, Location: s.locationURL(), Label: s.Request.Label,
 	}}
-	writeCtx, cancel := outlive(ctx, commitGrace)
+	writeCtx, cancel := store.Outlive(ctx, commitGrace)
 	defer cancel()
-	err := s.writeLease(writeCtx, l.load, l.record, store.PutOptions{})
-	if _, inFolder := s.registry.(folderRegistry); err == nil && inFolder && s.remote() && !s.request.SingleWriter {
-		err = l.probe(writeCtx)
+	err := s.writeLease(writeCtx, l.run, l.record, store.Condition{})
+	if err == nil && !s.Registers() {
+		err = site.RequireConditions(writeCtx, s.Site, leaseKey(l.run), l.record)
 	}
 	if err != nil {
-		_ = s.dropLease(writeCtx, l.load) // The write may have landed.
+		_ = s.dropLease(writeCtx, l.run) // The write may have landed.
 		return nil, err
 	}
 	beatCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -83,31 +82,18 @@ func (s *site) takeLease(ctx context.Context) (*lease, error) {
 	return l, nil
 }
 
-// probe refuses a store that would let two loads both create one version.
-func (l *lease) probe(ctx context.Context) error {
-	err := l.site.writeLease(ctx, l.load, l.record, store.PutOptions{Condition: store.Condition{IfAbsent: true}})
-	switch {
-	case errors.Is(err, store.ErrPrecondition):
-		return nil
-	case err == nil || errors.Is(err, store.ErrRefused):
-		return fault.Config("the store at %s does not honour If-None-Match, so overlapping loads could lose data; "+
-			"register the table in Glue, or pass --single-writer if its loads never overlap", l.site.request.Location)
-	}
-	return err
-}
-
-func (s *site) beatInterval() time.Duration { return s.term / 8 }
+func (s *icebergSite) beatInterval() time.Duration { return s.term / 8 }
 
 func (l *lease) beat(ctx context.Context) {
 	for awsapi.Sleep(ctx, l.site.beatInterval()) == nil && !l.lost.Load() {
 		// A write that is cut short might land after the record's removal.
-		writeCtx, cancel := outlive(ctx, commitGrace)
+		writeCtx, cancel := store.Outlive(ctx, commitGrace)
 		l.mu.Lock()
 		_, err := l.write(writeCtx)
 		l.mu.Unlock()
 		cancel()
 		if err != nil {
-			l.site.logger.InfoContext(ctx, "a heartbeat failed", "error", err)
+			l.site.Logger.InfoContext(ctx, "a heartbeat failed", "error", err)
 		}
 	}
 }
@@ -119,7 +105,8 @@ func (l *lease) propose(ctx context.Context, p *proposal) (sent bool, err error)
 	defer l.mu.Unlock()
 	previous := l.record.Proposal
 	l.record.Proposal = p
-	if sent, err = l.write(ctx); !sent {
+	sent, err = l.write(ctx)
+	if !sent {
 		l.record.Proposal = previous
 	}
 	return sent, err
@@ -129,7 +116,7 @@ func (l *lease) propose(ctx context.Context, p *proposal) (sent bool, err error)
 func (l *lease) write(ctx context.Context) (sent bool, _ error) {
 	l.record.Beat++
 	for range 3 {
-		stored, object, err := l.site.readLease(ctx, l.load)
+		stored, object, err := l.site.readLease(ctx, l.run)
 		switch {
 		case errors.Is(err, store.ErrNotFound) || stored.Claimed:
 			l.lost.Store(true)
@@ -140,33 +127,43 @@ func (l *lease) write(ctx context.Context) (sent bool, _ error) {
 			return true, nil
 		}
 		sent = true
-		err = l.site.writeLease(ctx, l.load, l.record, l.site.putIf(store.Condition{IfVersion: object.Version}))
+		err = l.site.writeLease(ctx, l.run, l.record, site.Replacing(object.Version))
 		if !errors.Is(err, store.ErrPrecondition) {
 			return true, err
 		}
 	}
-	return true, fmt.Errorf("%s keeps changing", l.site.url(leaseKey(l.load)))
+	return true, fmt.Errorf("%s keeps changing", l.site.url(leaseKey(l.run)))
 }
 
-var errDamagedLease = errors.New("not a record that this athenaload can read")
-
-func (s *site) readLease(ctx context.Context, load string) (leaseRecord, store.Object, error) {
-	var record leaseRecord
-	data, object, err := s.objects.Get(ctx, leaseKey(load))
-	if err == nil && (json.Unmarshal(data, &record) != nil || record.Version != leaseVersion) {
-		err = fmt.Errorf("%s: %w", s.url(leaseKey(load)), errDamagedLease)
+// readLease gives store.ErrNotFound for a lease that is gone, and site.ErrDamaged for one that it cannot understand.
+func (s *icebergSite) readLease(ctx context.Context, run string) (leaseRecord, store.Object, error) {
+	record, object, err := site.ReadRecord[leaseRecord](ctx, s.Objects, leaseKey(run), leaseVersion)
+	switch {
+	case err == nil && object.Version == "":
+		err = store.ErrNotFound
+	case err != nil && object.Version != "":
+		err = fault.Mark(site.ErrDamaged, err)
 	}
 	return record, object, err
 }
 
-func (s *site) writeLease(ctx context.Context, load string, record leaseRecord, options store.PutOptions) error {
-	data, err := json.Marshal(record)
-	if err == nil {
-		_, err = s.objects.Put(ctx, leaseKey(load), append(data, '\n'), options)
-	}
+func (s *icebergSite) writeLease(ctx context.Context, run string, record leaseRecord, condition store.Condition) error {
+	_, err := site.WriteRecord(ctx, s.Objects, leaseKey(run), record, store.PutOptions{Condition: condition})
 	return err
 }
 
-func (s *site) dropLease(ctx context.Context, load string) error {
-	return s.objects.Delete(ctx, store.Object{Key: leaseKey(load)})
+func (s *icebergSite) leasedRuns(ctx context.Context) (runs []string, _ error) {
+	for object, err := range s.Objects.List(ctx, store.ListOptions{Prefix: leaseFolder}) {
+		if err != nil {
+			return nil, err
+		}
+		if run := runPattern.FindString(object.Key); object.Key == leaseKey(run) {
+			runs = append(runs, run)
+		}
+	}
+	return runs, nil
+}
+
+func (s *icebergSite) dropLease(ctx context.Context, run string) error {
+	return s.Objects.Delete(ctx, store.Object{Key: leaseKey(run)})
 }

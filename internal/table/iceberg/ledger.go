@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"sync"
 
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -11,8 +12,8 @@ import (
 	"github.com/athenaload/athenaload/partition"
 )
 
-// File is a staged data file.
-type File struct {
+// stagedFile is a staged data file.
+type stagedFile struct {
 	// Key is relative to the table's location.
 	Key       string            `json:"key"`
 	Partition []partition.Value `json:"partition,omitempty"`
@@ -28,7 +29,7 @@ type File struct {
 type ledger struct {
 	mu sync.Mutex
 	// files lack Stats.Columns, which are in the record of columns that starts with their index.
-	files   []File
+	files   []stagedFile
 	columns *sorter.Sorter
 }
 
@@ -36,7 +37,7 @@ func newLedger(request target.Request) *ledger {
 	return &ledger{columns: sorter.New(request.TempDir, ledgerMemory(request))}
 }
 
-func (l *ledger) add(file File) error {
+func (l *ledger) add(file stagedFile) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	record := binary.BigEndian.AppendUint32(nil, uint32(len(l.files)))
@@ -58,7 +59,7 @@ func (l *ledger) add(file File) error {
 }
 
 // each visits the files whole. Their bounds are valid only during the visit.
-func (l *ledger) each(ctx context.Context, visit func(index int, file File) error) error {
+func (l *ledger) each(ctx context.Context, visit func(index int, file stagedFile) error) error {
 	records, err := l.columns.Sorted(ctx)
 	if err != nil {
 		return err
@@ -86,4 +87,18 @@ func (l *ledger) each(ctx context.Context, visit func(index int, file File) erro
 		}
 	}
 	return records.Err()
+}
+
+// marshal describes the files as JSON, for another process to commit.
+func (l *ledger) marshal(ctx context.Context) ([]byte, error) {
+	var files []json.RawMessage
+	err := l.each(ctx, func(_ int, file stagedFile) error {
+		text, err := json.Marshal(file)
+		files = append(files, text)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(files)
 }

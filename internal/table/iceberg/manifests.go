@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/apache/iceberg-go"
 
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/writers"
 )
 
@@ -24,7 +27,7 @@ const (
 )
 
 // manifestsOf lists the current snapshot's manifests that have live files.
-func (s *site) manifestsOf(ctx context.Context, table *metadata.Table) ([]iceberg.ManifestFile, error) {
+func (s *icebergSite) manifestsOf(ctx context.Context, table *metadata.Table) ([]iceberg.ManifestFile, error) {
 	snapshot := table.Current()
 	if snapshot == nil {
 		return nil, nil
@@ -42,14 +45,14 @@ func (s *site) manifestsOf(ctx context.Context, table *metadata.Table) ([]iceber
 	}
 	for _, manifest := range manifests {
 		if _, ok := table.Spec(int(manifest.PartitionSpecID())); !ok {
-			return nil, fmt.Errorf("%s has a partition spec that table %s lacks", manifest.FilePath(), s.name())
+			return nil, fmt.Errorf("%s has a partition spec that table %s lacks", manifest.FilePath(), s.Name())
 		}
 	}
 	return slices.DeleteFunc(manifests, func(m iceberg.ManifestFile) bool { return !m.HasAddedFiles() && !m.HasExistingFiles() }), nil
 }
 
 // eachEntry visits the live files of the manifests.
-func (s *site) eachEntry(ctx context.Context, manifests []iceberg.ManifestFile, visit func(iceberg.ManifestEntry) error) error {
+func (s *icebergSite) eachEntry(ctx context.Context, manifests []iceberg.ManifestFile, visit func(iceberg.ManifestEntry) error) error {
 	for _, manifest := range manifests {
 		data, err := s.read(ctx, manifest.FilePath())
 		if err == nil {
@@ -91,7 +94,7 @@ func decodeEntries(manifest iceberg.ManifestFile, data []byte, visit func(iceber
 
 // snapshotWriter writes the manifests of one attempt to commit.
 type snapshotWriter struct {
-	*site
+	*icebergSite
 	table *metadata.Table
 	// attempt is part of the name of everything in written.
 	attempt string
@@ -101,6 +104,7 @@ type snapshotWriter struct {
 	open           map[manifestKind]*openManifest
 	manifests      []iceberg.ManifestFile
 	added, removed tally
+	removedData    removedData
 }
 
 // manifestKind is what the files of one manifest have in common.
@@ -118,19 +122,19 @@ type openManifest struct {
 	data bytes.Buffer
 }
 
-func newSnapshotWriter(s *site, table *metadata.Table, attempt string, id int64) *snapshotWriter {
-	return &snapshotWriter{site: s, table: table, attempt: attempt, id: id, open: map[manifestKind]*openManifest{}}
+func newSnapshotWriter(s *icebergSite, table *metadata.Table, attempt string) *snapshotWriter {
+	return &snapshotWriter{icebergSite: s, table: table, attempt: attempt, id: 1 + rand.Int64N(math.MaxInt64), open: map[manifestKind]*openManifest{}}
 }
 
 func (w *snapshotWriter) put(ctx context.Context, key string, data []byte) (url string, _ error) {
 	w.written = append(w.written, key)
-	_, err := w.objects.Put(ctx, key, data, store.PutOptions{})
+	_, err := w.Objects.Put(ctx, key, data, store.PutOptions{})
 	return w.url(key), err
 }
 
 // add lists a new file.
 func (w *snapshotWriter) add(ctx context.Context, spec iceberg.PartitionSpec, values tuple,
-	content iceberg.ManifestEntryContent, format writers.Format, file File,
+	content iceberg.ManifestEntryContent, format writers.Format, file stagedFile,
 ) error {
 	fileFormat, err := iceberg.FileFormatFromString(string(format))
 	if err != nil {
@@ -195,6 +199,7 @@ func (w *snapshotWriter) carry(ctx context.Context, old []iceberg.ManifestFile, 
 				}
 				// Expiry learns from this entry that the file can go.
 				w.removed.count(entry.DataFile())
+				w.removedData.count(w.table, entry.DataFile())
 				return w.write(ctx, entry, (*iceberg.ManifestWriter).Delete)
 			})
 		}
@@ -244,7 +249,7 @@ func (w *snapshotWriter) flush(ctx context.Context, kind manifestKind) error {
 }
 
 // finish writes the manifest list, and commits its snapshot to the table in memory.
-func (w *snapshotWriter) finish(ctx context.Context) error {
+func (w *snapshotWriter) finish(ctx context.Context, change target.Change) error {
 	for kind := range w.open {
 		if err := w.flush(ctx, kind); err != nil {
 			return err
@@ -259,6 +264,6 @@ func (w *snapshotWriter) finish(ctx context.Context) error {
 		return err
 	}
 	url, err := w.put(ctx, fmt.Sprintf("%ssnap-%d-%s.avro", metadataFolder, w.id, w.attempt), list.Bytes())
-	w.table.Commit(w.id, url, w.summary())
+	w.table.Commit(w.id, url, w.summary(change))
 	return err
 }

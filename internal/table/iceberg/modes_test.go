@@ -1,7 +1,6 @@
 package iceberg
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -154,7 +153,7 @@ func TestAnEmptyPartitionValueBoundsItsManifest(t *testing.T) {
 	if err := file.Finish(datafile.Stats{}); err != nil {
 		t.Fatal(err)
 	}
-	must(stage.Commit(t.Context(), target.Change{}))(t)
+	must(stage.commit(t.Context()))(t)
 	w.load(job{mode: target.Append})
 	for snapshot := range 2 {
 		if summary := w.view().manifests(snapshot)[0].Partitions()[0]; summary.LowerBound == nil || summary.UpperBound == nil || summary.ContainsNull {
@@ -202,38 +201,6 @@ func TestWhatOthersSetInGlueSurvives(t *testing.T) {
 		after.Parameters["previous_metadata_location"] != entry.Parameters["metadata_location"] {
 		t.Errorf("got %+v", after)
 	}
-}
-
-func TestDetachedFilesAreCommittedByAnotherProcess(t *testing.T) {
-	everywhere(t, func(t *testing.T, w *world) {
-		var parts []Staged
-		for _, row := range rows("1 eu a", "2 us b", "3 us lost") {
-			staged := must(Detach(t.Context(), w.staged(job{mode: target.Error, rows: rows(row)})))(t)
-			var part Staged
-			if err := json.Unmarshal(must(json.Marshal(staged))(t), &part); err != nil {
-				t.Fatal(err)
-			}
-			parts = append(parts, part)
-		}
-		w.recover(false)
-		request := w.request(job{mode: target.Error, change: withID("backfill")})
-		if err := w.format.Discard(t.Context(), request, parts[2]); err != nil {
-			t.Fatal(err)
-		}
-		_, err := w.format.Commit(t.Context(), request, parts...)
-		wantError(t, err, nil, "has been removed")
-		_, err = w.format.Commit(t.Context(), request, parts[0], parts[0])
-		wantError(t, err, nil, "listed twice")
-		outside := Staged{Version: stagedVersion, Files: []File{{Key: parts[0].Files[0].Key + "/../../../../metadata/v1.metadata.json"}}}
-		wantError(t, w.format.Discard(t.Context(), request, outside), nil, "not a staged file")
-
-		for _, want := range []target.Skip{"", target.AlreadyLoaded} {
-			if got := must(w.format.Commit(t.Context(), request, parts[:2]...))(t).Skip; got != want {
-				t.Errorf("got %q, want %q", got, want)
-			}
-			w.holds("1 eu a", "2 us b")
-		}
-	})
 }
 
 func TestNoTwoFilesOfATableShareAName(t *testing.T) {

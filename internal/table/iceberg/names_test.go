@@ -63,7 +63,7 @@ func TestRememberedSettingsRaiseTheVersionAndConflictWithARacingLoad(t *testing.
 	d := w.definition()
 	d.Remembered.ExtraFields = "drop"
 	w.define(target.Append, d)
-	_, err := slow.Commit(t.Context(), target.Change{})
+	_, err := slow.commit(t.Context())
 	wantError(t, err, fault.ErrConflict, "remembers other settings")
 
 	w.load(job{mode: target.Append, rows: rows("3 a z")})

@@ -25,7 +25,7 @@ func (t *table) Prepare(d target.Definition) (target.Plan, error) {
 	switch {
 	case t.state.Definition == nil:
 		inherit(d.Fields, nil)
-	case !t.request.Mode.Extends():
+	case !t.change.Extends():
 		inherit(d.Fields, t.state.Definition.Fields)
 	}
 	number(schema.StructOf(d.Fields...), &lastID)
@@ -33,11 +33,11 @@ func (t *table) Prepare(d target.Definition) (target.Plan, error) {
 	if err := t.check(d); err != nil {
 		return target.Plan{}, fault.Mark(fault.ErrConfig, err)
 	}
-	if _, _, err := t.nextVersion(t.opened, d); err != nil {
+	if _, _, err := t.nextVersion(t.opened, d, t.change); err != nil {
 		return target.Plan{}, t.unwritable(err)
 	}
-	if t.opened.table == nil || !t.request.Mode.Extends() {
-		if err := checkNestedKeys(d); err != nil && t.request.Register != target.RegisterNone {
+	if t.opened.table == nil || !t.change.Extends() {
+		if err := checkNestedKeys(d); err != nil && t.Registers() {
 			return target.Plan{}, err
 		} else if err != nil {
 			warnings = append(warnings, err.Error())
@@ -52,12 +52,12 @@ func (t *table) Prepare(d target.Definition) (target.Plan, error) {
 
 func (t *table) check(d target.Definition) error {
 	switch {
-	case t.request.Projection:
+	case t.Request.Projection:
 		return fault.Config("partition projection is for Hive tables, and Iceberg tracks its partitions itself; leave out --projection")
 	case d.Compression == writers.LZO:
 		return fault.Config("Athena does not read LZO in Iceberg tables; choose another --compression")
-	case t.request.Mode == target.Upsert && d.Format != writers.Parquet:
-		return fault.Config("--if-exists upsert needs a Parquet table, and this one is ORC")
+	case len(t.change.Remove.Key) > 0 && d.Format != writers.Parquet:
+		return fault.Config("an upsert needs a Parquet table, and this one is ORC")
 	}
 	// iceberg-go cannot make the Avro schema of a manifest with two.
 	var decimal *partition.Key
@@ -71,18 +71,18 @@ func (t *table) check(d target.Definition) error {
 		decimal = &key
 	}
 	for _, f := range d.Fields {
-		if t.request.Register != target.RegisterNone && len(f.Type.String()) > maxTypeLength {
+		if t.Registers() && len(f.Type.String()) > maxTypeLength {
 			return fmt.Errorf("the type of column %q is longer than the %d characters that Glue takes; make a part of it a string with --column", f.Name, maxTypeLength)
 		}
 	}
 	_, err := partitionFields(d)
-	if err == nil && t.request.Mode == target.Upsert {
-		_, err = keyColumns(d.Fields, t.request.Key)
+	if err == nil && len(t.change.Remove.Key) > 0 {
+		_, err = keyColumns(d.Fields, t.change.Remove.Key)
 	}
 	return err
 }
 
-// checkNestedKeys finds what Iceberg allows and Trino 434, the kin of Athena's engine, cannot even read.
+// checkNestedKeys finds a partitioning that Iceberg allows, but that Trino 434, on which Athena runs, cannot read.
 func checkNestedKeys(d target.Definition) error {
 	for _, key := range d.PartitionKeys {
 		if len(key.Source) > 1 {
@@ -94,17 +94,15 @@ func checkNestedKeys(d target.Definition) error {
 }
 
 // nextVersion returns the table with a load's definition, and as yet without its snapshot.
-func (t *table) nextVersion(base version, d target.Definition) (*metadata.Table, target.Definition, error) {
+func (t *table) nextVersion(base version, d target.Definition, change target.Change) (*metadata.Table, target.Definition, error) {
 	var err error
 	next, replace := metadata.New(), true
 	switch {
-	case base.table == nil && t.opened.table != nil && t.request.Mode.Extends():
-		err = errors.New("it is gone")
 	case base.table == nil:
-		if t.request.Register == target.RegisterNone {
-			next.Properties[ownerProperty] = t.name()
+		if !t.Registers() {
+			next.Properties[ownerProperty] = t.Name()
 		}
-	case t.request.Mode.Extends():
+	case change.Extends():
 		next, replace = base.table.Next(base.File), false
 		d, err = merge(base.table, d)
 	default:
@@ -118,7 +116,7 @@ func (t *table) nextVersion(base version, d target.Definition) (*metadata.Table,
 		err = define(next, d, replace)
 	}
 	if !t.isLocation(next.Location) {
-		next.Location = t.location()
+		next.Location = t.locationURL()
 	}
 	return next, d, err
 }
@@ -138,9 +136,6 @@ func (t *table) checkRemembered(now *metadata.Table, ours target.Remembered) err
 
 // keyColumns returns the positions of an upsert's key columns.
 func keyColumns(fields []schema.Field, names []string) ([]int, error) {
-	if len(names) == 0 {
-		return nil, fault.Config("--if-exists upsert needs --key, the columns that identify a row")
-	}
 	positions := make([]int, len(names))
 	for i, name := range names {
 		if positions[i] = indexOfName(fields, name); positions[i] < 0 {

@@ -32,7 +32,7 @@ func (w *world) define(mode target.Mode, d target.Definition) target.Plan {
 	w.t.Helper()
 	table := w.open(mode)
 	plan := must(table.Prepare(d))(w.t)
-	must(must(table.Begin(w.t.Context(), plan.Definition))(w.t).Commit(w.t.Context(), target.Change{}))(w.t)
+	must(must(table.Begin(w.t.Context(), plan.Definition))(w.t).Commit(w.t.Context(), w.request(job{mode: mode}).Change()))(w.t)
 	return plan
 }
 

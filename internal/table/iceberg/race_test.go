@@ -80,7 +80,7 @@ func TestALoadThatAnotherOvertakes(t *testing.T) {
 				c.rival.client = "rival"
 				ours, rival := w.staged(c.ours), w.staged(c.rival)
 				overtake := sync.OnceFunc(func() {
-					if _, err := rival.Commit(t.Context(), target.Change{}); err != nil {
+					if _, err := rival.commit(t.Context()); err != nil {
 						t.Error(err)
 					}
 				})
@@ -90,7 +90,7 @@ func TestALoadThatAnotherOvertakes(t *testing.T) {
 					}
 					return fakeaws.Fault{}
 				})
-				if _, err := ours.Commit(t.Context(), target.Change{}); !errors.Is(err, c.err) {
+				if _, err := ours.commit(t.Context()); !errors.Is(err, c.err) {
 					t.Errorf("got %v, want %v", err, c.err)
 				}
 				w.holds(c.want...)
@@ -127,7 +127,7 @@ func TestRecoveryLeavesALiveLoadAlone(t *testing.T) {
 		if got := must(Format{LeaseTerm: time.Minute}.Recover(t.Context(), w.request(job{}), false))(t); got.Cancelled > 0 {
 			t.Errorf("got %+v", got)
 		}
-		must(stage.Commit(t.Context(), target.Change{}))(t)
+		must(stage.commit(t.Context()))(t)
 		w.holds("1 eu a")
 	})
 }
@@ -141,7 +141,7 @@ func TestALoadThatWasCancelledCannotCommit(t *testing.T) {
 		if got := w.recover(false); got.Cancelled != 1 {
 			t.Errorf("got %+v", got)
 		}
-		_, err := stage.Commit(t.Context(), target.Change{})
+		_, err := stage.commit(t.Context())
 		wantError(t, err, fault.ErrConflict, "cancelled it")
 		w.holds("1 eu a")
 	})

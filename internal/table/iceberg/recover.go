@@ -14,6 +14,7 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/internal/write/datafile"
 )
@@ -29,14 +30,14 @@ func (f Format) Recover(ctx context.Context, request target.Request, abandon boo
 	if _, err := s.registry.current(ctx); err != nil {
 		return target.Recovery{}, err
 	}
-	r := recovery{site: s, abandon: abandon, thorough: true}
+	r := recovery{icebergSite: s, abandon: abandon, thorough: true}
 	r.Warnings = []string{}
-	err = r.run(ctx)
+	err = r.recoverAll(ctx)
 	return r.Recovery, err
 }
 
 type recovery struct {
-	*site
+	*icebergSite
 	target.Recovery
 	abandon bool
 	// thorough waits out every lease. A load only waits for those with proposals,
@@ -44,44 +45,32 @@ type recovery struct {
 	thorough bool
 }
 
-func (s *site) leases(ctx context.Context) (loads []string, _ error) {
-	for object, err := range s.objects.List(ctx, store.ListOptions{Prefix: leaseFolder}) {
-		if err != nil {
-			return nil, err
-		}
-		if load := loadPattern.FindString(object.Key); object.Key == leaseKey(load) {
-			loads = append(loads, load)
-		}
-	}
-	return loads, nil
-}
-
-func (r *recovery) run(ctx context.Context) error {
-	loads, err := r.leases(ctx)
+func (r *recovery) recoverAll(ctx context.Context) error {
+	runs, err := r.leasedRuns(ctx)
 	if err != nil {
 		return err
 	}
 	// All leases are read before any is watched, so that the waits overlap.
 	var suspects []suspect
-	for _, load := range loads {
-		record, object, err := r.readLease(ctx, load)
+	for _, run := range runs {
+		record, object, err := r.readLease(ctx, run)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
-		case errors.Is(err, errDamagedLease):
+		case errors.Is(err, site.ErrDamaged):
 			r.warn("left alone: %v", err)
 		case err != nil:
 			return err
-		case !r.isOurs(load, record):
-			r.warn("left alone: %s does not describe a load of table %s at this location", r.url(object.Key), r.name())
+		case !r.isOurs(run, record):
+			r.warn("left alone: %s does not describe a load of table %s at this location", r.url(object.Key), r.Name())
 		case r.thorough || record.Proposal != nil || record.Claimed || time.Since(object.Modified) > 4*r.term:
-			suspects = append(suspects, suspect{load, record, object.Version, r.deadline(record, object)})
+			suspects = append(suspects, suspect{run, record, object.Version, r.deadline(record, object)})
 		}
 	}
 	var failures []error
 	for _, suspect := range suspects {
 		dead, err := r.claim(ctx, suspect)
 		if dead {
-			err = r.wind(ctx, suspect.load, suspect.record.Proposal)
+			err = r.finishOrRollBack(ctx, suspect.run, suspect.record.Proposal)
 		}
 		failures = append(failures, err)
 	}
@@ -93,16 +82,16 @@ func (r *recovery) warn(format string, args ...any) {
 }
 
 // isOurs checks a record that may have been copied from elsewhere. A folder has only one table.
-func (r *recovery) isOurs(load string, record leaseRecord) bool {
-	_, inFolder := r.registry.(folderRegistry)
+func (r *recovery) isOurs(run string, record leaseRecord) bool {
 	p := record.Proposal
 	return r.isLocation(record.Location) &&
-		(inFolder || record.Database == r.request.Database && record.Table == r.request.Table) &&
-		(p == nil || p.Key == r.registry.proposalKey(p.Base, attemptID(load, p.Attempt)))
+		(!r.Registers() || record.Database == r.Request.Database && record.Table == r.Request.Table) &&
+		(p == nil || p.Key == r.registry.proposalKey(p.Base, attemptID(run, p.Attempt)))
 }
 
+// suspect is a lease whose owner may be dead.
 type suspect struct {
-	load     string
+	run      string
 	record   leaseRecord
 	version  string
 	deadline time.Time
@@ -122,7 +111,7 @@ func (r *recovery) deadline(record leaseRecord, object store.Object) time.Time {
 func (r *recovery) claim(ctx context.Context, s suspect) (bool, error) {
 	for !s.record.Claimed {
 		expired := time.Now().After(s.deadline)
-		record, object, err := r.readLease(ctx, s.load)
+		record, object, err := r.readLease(ctx, s.run)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
 			return false, nil
@@ -131,9 +120,9 @@ func (r *recovery) claim(ctx context.Context, s suspect) (bool, error) {
 		case expired:
 			// Reading it once more tells a lost reply from a lost race.
 			record.Claimed = true
-			err = r.writeLease(ctx, s.load, record, r.putIf(store.Condition{IfVersion: s.version}))
+			err = r.writeLease(ctx, s.run, record, site.Replacing(s.version))
 			if errors.Is(err, store.ErrPrecondition) {
-				stored, _, err := r.readLease(ctx, s.load)
+				stored, _, err := r.readLease(ctx, s.run)
 				if errors.Is(err, store.ErrNotFound) {
 					return false, nil
 				}
@@ -148,24 +137,24 @@ func (r *recovery) claim(ctx context.Context, s suspect) (bool, error) {
 	return true, nil
 }
 
-// wind winds up a claimed load. Several processes may do so at once.
-func (r *recovery) wind(ctx context.Context, load string, p *proposal) error {
-	outcome, err := r.decide(ctx, load, p)
+// finishOrRollBack ends a run whose lease is claimed. Several processes may do so at once.
+func (r *recovery) finishOrRollBack(ctx context.Context, run string, p *proposal) error {
+	outcome, err := r.verdictOn(ctx, run, p)
 	switch {
 	case err != nil:
 		return fault.Mark(fault.ErrPending, fmt.Errorf(
-			"an earlier load of table %s could not be finished (athenaload recover --table-format iceberg --abandon gives it up): %w", r.name(), err))
+			"an earlier load of table %s could not be finished (athenaload recover --abandon gives it up): %w", r.Name(), err))
 	case outcome == landed:
 		if p != nil {
 			err = r.registry.finish(ctx, *p)
 		}
 		if err == nil {
-			_, err = r.abortUploads(ctx, load)
+			_, err = r.abortUploads(ctx, runFolder(run))
 		}
 		r.Finished++
 	case outcome == overtaken:
 		var removed int
-		removed, err = r.sweep(ctx, load, true)
+		removed, err = r.removeRun(ctx, run, true)
 		r.AbortedUploads += removed
 		if p == nil {
 			r.Cancelled++
@@ -174,24 +163,25 @@ func (r *recovery) wind(ctx context.Context, load string, p *proposal) error {
 		}
 	default:
 		var keys []string
-		keys, err = r.keysOf(ctx, load, true)
+		keys, err = r.keysOf(ctx, run, true)
 		for _, key := range keys {
-			r.New = append(r.New, r.objects.URL(key))
+			r.New = append(r.New, r.Objects.URL(key))
 		}
 		r.Abandoned++
-		r.warn("an unfinished load was given up, and its files stay in %s, since a snapshot may refer to them", r.url(dataFolder+load+"/"))
+		r.warn("an unfinished load was given up, and its files stay in %s, since a snapshot may refer to them", r.url(runFolder(run)))
 	}
 	if err != nil {
 		return err
 	}
-	return r.dropLease(ctx, load)
+	return r.dropLease(ctx, run)
 }
 
-func (r *recovery) decide(ctx context.Context, load string, p *proposal) (verdict, error) {
+// verdictOn finds out what became of a dead run's proposal, and swaps it in if it still can land.
+func (r *recovery) verdictOn(ctx context.Context, run string, p *proposal) (verdict, error) {
 	if p == nil {
 		// Without a proposal nothing can have landed. Looking costs little, and a deletion is final.
 		now, err := r.current(ctx)
-		if now.table != nil && slices.ContainsFunc(now.table.Snapshots, func(s metadata.Snapshot) bool { return strings.Contains(s.ManifestList, load) }) {
+		if now.table != nil && slices.ContainsFunc(now.table.Snapshots, func(s metadata.Snapshot) bool { return strings.Contains(s.ManifestList, run) }) {
 			return landed, nil
 		}
 		return overtaken, err
@@ -205,27 +195,27 @@ func (r *recovery) decide(ctx context.Context, load string, p *proposal) (verdic
 	switch {
 	case err != nil || found.verdict != undecided || r.abandon:
 		return found.verdict, err
-	case gone: // With the table, after it had landed.
+	case gone: // It may have landed, and been dropped with the table.
 		return untraceable, nil
 	}
-	// To an engine's removal of orphans, the files of a proposal that has waited long are orphans.
+	// VACUUM may have removed the files of a proposal that has waited long.
 	if err := r.verifyAdded(ctx, table); errors.Is(err, store.ErrNotFound) {
 		return untraceable, nil
 	} else if err != nil {
 		return undecided, err
 	}
-	found, err = r.settle(ctx, *p, table, data)
+	found, err = r.swapAndTrace(ctx, *p, table, data)
 	return found.verdict, err
 }
 
 // verifyAdded sees that all the files that the current snapshot added are there.
-func (s *site) verifyAdded(ctx context.Context, table *metadata.Table) error {
+func (s *icebergSite) verifyAdded(ctx context.Context, table *metadata.Table) error {
 	manifests, err := s.manifestsOf(ctx, table)
 	if err != nil {
 		return err
 	}
 	manifests = slices.DeleteFunc(manifests, func(m iceberg.ManifestFile) bool { return m.SnapshotID() != *table.SnapshotID })
-	var added []File
+	var added []stagedFile
 	err = s.eachEntry(ctx, manifests, func(entry iceberg.ManifestEntry) error {
 		if entry.Status() != iceberg.EntryStatusADDED {
 			return nil
@@ -233,66 +223,11 @@ func (s *site) verifyAdded(ctx context.Context, table *metadata.Table) error {
 		// The proposer may have reached a local folder by another path.
 		url := entry.DataFile().FilePath()
 		key := url[strings.LastIndex(url, "/"+dataFolder)+1:]
-		added = append(added, File{Key: key, Stats: datafile.Stats{Bytes: entry.DataFile().FileSizeBytes()}})
+		added = append(added, stagedFile{Key: key, Stats: datafile.Stats{Bytes: entry.DataFile().FileSizeBytes()}})
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	return s.verify(ctx, added)
-}
-
-// keysOf lists a load's files. Only one that began to commit has any in the metadata folder.
-func (s *site) keysOf(ctx context.Context, load string, withMetadata bool) (keys []string, _ error) {
-	prefixes := []string{dataFolder + load + "/"}
-	if withMetadata {
-		prefixes = append(prefixes, metadataFolder)
-	}
-	for _, prefix := range prefixes {
-		for object, err := range s.objects.List(ctx, store.ListOptions{Prefix: prefix}) {
-			if err != nil {
-				return nil, err
-			}
-			if strings.Contains(object.Key, load) {
-				keys = append(keys, object.Key)
-			}
-		}
-	}
-	return keys, nil
-}
-
-func (s *site) abortUploads(ctx context.Context, load string) (aborted int, _ error) {
-	for upload, err := range s.objects.Uploads(ctx, dataFolder+load+"/") {
-		if err == nil {
-			err = s.objects.Abort(ctx, upload)
-		}
-		if err != nil {
-			return aborted, err
-		}
-		aborted++
-	}
-	return aborted, nil
-}
-
-// sweep removes everything of a load that can no longer land, and counts its data files.
-func (s *site) sweep(ctx context.Context, load string, withMetadata bool) (int, error) {
-	removed, abortErr := s.abortUploads(ctx, load)
-	keys, err := s.keysOf(ctx, load, withMetadata)
-	if err == nil {
-		err = s.remove(ctx, keys)
-	}
-	for _, key := range keys {
-		if strings.HasPrefix(key, dataFolder) {
-			removed++
-		}
-	}
-	return removed, errors.Join(abortErr, err)
-}
-
-func (s *site) remove(ctx context.Context, keys []string) error {
-	objects := make([]store.Object, len(keys))
-	for i, key := range keys {
-		objects[i].Key = key
-	}
-	return s.objects.Delete(ctx, objects...)
 }

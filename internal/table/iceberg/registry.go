@@ -10,6 +10,7 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/site"
 )
 
 // registry holds the pointer to a table's current metadata file.
@@ -60,7 +61,7 @@ var (
 
 // folderRegistry needs no server. Version N is metadata/vN.metadata.json, which
 // is created only if it is absent, and version-hint.text leads readers to it.
-type folderRegistry struct{ *site }
+type folderRegistry struct{ *icebergSite }
 
 const hintKey = metadataFolder + "version-hint.text"
 
@@ -82,10 +83,10 @@ func (r folderRegistry) current(ctx context.Context) (pointer, error) {
 
 // hint returns zero unless the hint names a version that exists.
 func (r folderRegistry) hint(ctx context.Context) (int, error) {
-	text, _, err := r.objects.Get(ctx, hintKey)
+	text, _, err := r.Objects.Get(ctx, hintKey)
 	n, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err == nil {
-		_, err = r.objects.Stat(ctx, versionKey(n))
+		_, err = r.Objects.Stat(ctx, versionKey(n))
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		return 0, nil
@@ -95,7 +96,7 @@ func (r folderRegistry) hint(ctx context.Context) (int, error) {
 
 func (r folderRegistry) highestListed(ctx context.Context) (highest int, _ error) {
 	const prefix = metadataFolder + "v"
-	for object, err := range r.objects.List(ctx, store.ListOptions{Prefix: prefix}) {
+	for object, err := range r.Objects.List(ctx, store.ListOptions{Prefix: prefix}) {
 		if err != nil {
 			return 0, err
 		}
@@ -109,7 +110,7 @@ func (r folderRegistry) highestListed(ctx context.Context) (highest int, _ error
 
 func (r folderRegistry) lastFrom(ctx context.Context, n int) (int, error) {
 	for ; ; n++ {
-		_, err := r.objects.Stat(ctx, versionKey(n+1))
+		_, err := r.Objects.Stat(ctx, versionKey(n+1))
 		if errors.Is(err, store.ErrNotFound) {
 			return n, nil
 		}
@@ -134,11 +135,11 @@ func (r folderRegistry) swap(ctx context.Context, p proposal, _ *metadata.Table,
 	if at.Token != p.Base.Token {
 		return receipt{}, errContended
 	}
-	_, err = r.objects.Put(ctx, versionKey(base+1), data, r.putIf(store.Condition{IfAbsent: true}))
+	_, err = r.Objects.Put(ctx, versionKey(base+1), data, store.PutOptions{Condition: site.Replacing("")})
 	switch {
 	case errors.Is(err, store.ErrPrecondition):
 		return receipt{}, fault.Mark(errContended, err)
-	case errors.Is(err, store.ErrRefused) || !r.remote(): // A local write does not land later.
+	case errors.Is(err, store.ErrRefused) || !r.Remote(): // A local write does not land later.
 		return receipt{}, fault.Mark(errRefused, err)
 	}
 	return receipt{}, err
@@ -150,7 +151,7 @@ func (r folderRegistry) finish(ctx context.Context, p proposal) error {
 	base, _ := strconv.Atoi(p.Base.Token)
 	for written, n := 0, base+1; written != n; {
 		written = n
-		_, err := r.objects.Put(ctx, hintKey, []byte(strconv.Itoa(n)), store.PutOptions{})
+		_, err := r.Objects.Put(ctx, hintKey, []byte(strconv.Itoa(n)), store.PutOptions{})
 		if err == nil {
 			n, err = r.lastFrom(ctx, n)
 		}
@@ -158,13 +159,5 @@ func (r folderRegistry) finish(ctx context.Context, p proposal) error {
 			return fmt.Errorf("update %s: %w", r.url(hintKey), err)
 		}
 	}
-	return r.objects.Delete(ctx, store.Object{Key: p.Key})
-}
-
-// putIf drops the condition for a remote store that may not know conditions.
-func (s *site) putIf(condition store.Condition) store.PutOptions {
-	if s.request.SingleWriter && s.remote() {
-		return store.PutOptions{}
-	}
-	return store.PutOptions{Condition: condition}
+	return r.Objects.Delete(ctx, store.Object{Key: p.Key})
 }

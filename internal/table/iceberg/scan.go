@@ -25,8 +25,9 @@ func (k *keyIndex) readKeys(ctx context.Context, data *placedFile, visit func(ke
 		encoders := make([]keyEncoder, len(k.columns))
 		for i, c := range k.columns {
 			var err error
+			columns[i], err = columnByID(file, c.ID)
 			// A file from before a column was added has null there, and null equals no key.
-			if columns[i], err = columnByID(file, c.ID); columns[i] == nil {
+			if err != nil || columns[i] == nil {
 				return err
 			}
 			if encoders[i], err = encoderOf(c.Field, columns[i].Type()); err != nil {
@@ -48,7 +49,7 @@ func (k *keyIndex) readKeys(ctx context.Context, data *placedFile, visit func(ke
 	})
 }
 
-func (s *site) readDeletes(ctx context.Context, url string, visit func(url []byte, position int64) error) error {
+func (s *icebergSite) readDeletes(ctx context.Context, url string, visit func(url []byte, position int64) error) error {
 	return s.withParquet(ctx, url, func(file *parquet.File) error {
 		columns := []*parquet.Column{file.Root().Column("file_path"), file.Root().Column("pos")}
 		if slices.Contains(columns, nil) {
@@ -60,7 +61,7 @@ func (s *site) readDeletes(ctx context.Context, url string, visit func(url []byt
 	})
 }
 
-func (s *site) withParquet(ctx context.Context, url string, use func(*parquet.File) error) (err error) {
+func (s *icebergSite) withParquet(ctx context.Context, url string, use func(*parquet.File) error) (err error) {
 	defer func() {
 		// The library panics on some files that it does not understand.
 		if cause := recover(); cause != nil {
@@ -70,7 +71,7 @@ func (s *site) withParquet(ctx context.Context, url string, use func(*parquet.Fi
 			err = fmt.Errorf("read %s: %w", url, err)
 		}
 	}()
-	objects, key, err := s.find(url)
+	objects, key, err := s.storeOf(url)
 	if err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func encoderOf(field schema.Field, stored parquet.Type) (keyEncoder, error) {
 		is == schema.Timestamp && inMicroseconds(stored):
 		return func(key []byte, v parquet.Value) []byte { return appendWord(key, word(v)) }, nil
 	}
-	return nil, fmt.Errorf("it stores the %s column %q as %s, which Iceberg does not provide for", field.Type, field.Name, stored)
+	return nil, fmt.Errorf("it stores the %s column %q as %s, which Iceberg does not provide for", typeName(field.Type), field.Name, stored)
 }
 
 func inMicroseconds(stored parquet.Type) bool {
@@ -211,7 +212,8 @@ func (r *chunkReader) next() (value parquet.Value, err error) {
 			r.values = r.page.Values()
 		}
 		n, err := r.values.ReadValues(r.buffer[:])
-		if r.unread = r.buffer[:n]; errors.Is(err, io.EOF) {
+		r.unread = r.buffer[:n]
+		if errors.Is(err, io.EOF) {
 			r.values = nil
 		} else if err != nil {
 			return value, err

@@ -2,18 +2,16 @@ package iceberg
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/apache/iceberg-go"
 
-	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
-// writeSnapshot writes the manifests of the load's mode, and adds their snapshot to w.table.
-func (st *stage) writeSnapshot(ctx context.Context, w *snapshotWriter) error {
+// writeSnapshot writes the manifests of a change, and adds their snapshot to w.table.
+func (st *stage) writeSnapshot(ctx context.Context, w *snapshotWriter, change target.Change) error {
 	spec, _ := w.table.Spec(w.table.SpecID)
 	fields := activeFields(spec)
 	partitions := make([]tuple, len(st.ledger.files))
@@ -27,97 +25,30 @@ func (st *stage) writeSnapshot(ctx context.Context, w *snapshotWriter) error {
 	if err != nil {
 		return err
 	}
-	removes, err := st.replaces(w.table, old, partitions)
+	inReplacedScope, err := inScope(change.Remove.Scope, w.table, old, partitions)
 	if err != nil {
 		return st.conflict(err)
 	}
+	listed, err := st.listedFiles(ctx, w.table, old, change.Remove.Files)
+	if err != nil {
+		return err
+	}
+	var emptied selector
 	if st.keys != nil {
-		if removes, err = st.keys.supersede(ctx, w, old, st.ledger.files, partitions); err != nil {
+		if emptied, err = st.keys.supersede(ctx, w, old, st.ledger.files, partitions); err != nil {
 			return err
 		}
 	}
-	err = st.ledger.each(ctx, func(i int, file File) error {
+	err = st.ledger.each(ctx, func(i int, file stagedFile) error {
 		return w.add(ctx, spec, partitions[i], iceberg.EntryContentData, st.definition.Format, file)
 	})
 	if err != nil {
 		return err
 	}
-	if err := w.carry(ctx, old, removes); err != nil {
+	if err := w.carry(ctx, old, anyOf(inReplacedScope, listed, emptied)); err != nil {
 		return err
 	}
-	return w.finish(ctx)
-}
-
-// selector picks files of a snapshot. Nil picks none.
-type selector func(iceberg.DataFile) bool
-
-// replaces picks the files that the load's mode removes along with these partitions.
-func (s *site) replaces(table *metadata.Table, old []iceberg.ManifestFile, partitions []tuple) (selector, error) {
-	if s.request.Mode == target.Overwrite {
-		return func(iceberg.DataFile) bool { return true }, nil
-	}
-	if s.request.Mode != target.OverwritePartitions {
-		return nil, nil
-	}
-	spec, _ := table.Spec(table.SpecID)
-	whole := len(activeFields(spec)) == 0
-	for _, manifest := range old {
-		if !whole && int(manifest.PartitionSpecID()) != spec.ID() && manifest.ManifestContent() == iceberg.ManifestContentData {
-			return nil, errors.New("it has files of an earlier partitioning, whose rows overwrite-partitions cannot tell apart; rewrite them first with OPTIMIZE")
-		}
-	}
-	replaced := map[partitionID]bool{}
-	for _, t := range partitions {
-		replaced[identify(spec, t)] = true
-	}
-	return func(file iceberg.DataFile) bool {
-		return whole && len(partitions) > 0 || int(file.SpecID()) == spec.ID() && replaced[identify(spec, file.Partition())]
-	}, nil
-}
-
-// Replaced counts the data files that the load would take out of the current
-// snapshot. They stay in the store for the earlier ones.
-func (t *table) Replaced(ctx context.Context, d target.Definition, partitions []target.Partition) (target.Replaced, error) {
-	var count target.Replaced
-	existing := t.opened.table
-	if existing == nil {
-		return count, nil
-	}
-	var tuples []tuple
-	if t.request.Mode == target.OverwritePartitions {
-		spec, _ := existing.Spec(existing.SpecID)
-		for _, p := range partitions {
-			values, err := tupleOf(activeFields(spec), d.PartitionKeys, p.Values)
-			if err != nil {
-				return count, err
-			}
-			tuples = append(tuples, values)
-		}
-	}
-	old, err := t.manifestsOf(ctx, existing)
-	if err != nil {
-		return count, err
-	}
-	removes, err := t.replaces(existing, old, tuples)
-	if err != nil {
-		return count, t.unwritable(err)
-	}
-	if removes == nil {
-		return count, nil
-	}
-	seen := map[partitionID]bool{}
-	err = t.eachEntry(ctx, old, func(entry iceberg.ManifestEntry) error {
-		if file := entry.DataFile(); file.ContentType() == iceberg.EntryContentData && removes(file) {
-			count.Files++
-			count.Bytes += file.FileSizeBytes()
-			if spec, _ := existing.Spec(int(file.SpecID())); !spec.IsUnpartitioned() {
-				seen[identify(spec, file.Partition())] = true
-			}
-		}
-		return nil
-	})
-	count.Partitions = len(seen)
-	return count, err
+	return w.finish(ctx, change)
 }
 
 // tally counts the files that a snapshot adds, or those it removes.
@@ -143,18 +74,18 @@ func (t *tally) count(file iceberg.DataFile) {
 }
 
 // summary describes the snapshot in the terms of Iceberg's specification.
-func (w *snapshotWriter) summary() map[string]string {
+func (w *snapshotWriter) summary(change target.Change) map[string]string {
 	summary := map[string]string{"operation": "overwrite"}
 	if w.removed == (tally{}) && w.added.positionFiles == 0 {
 		summary["operation"] = "append"
 	}
-	for name, value := range map[string]string{loadIDEntry: w.request.LoadID, labelEntry: w.request.Label} {
+	for name, value := range map[string]string{loadIDEntry: change.Notes.LoadID, labelEntry: change.Notes.Label} {
 		if value != "" {
 			summary[name] = value
 		}
 	}
 	parent, a, r := w.table.Current(), w.added, w.removed
-	for removal, change := range map[string][2]int64{
+	for removal, counts := range map[string][2]int64{
 		"deleted-data-files":       {a.dataFiles, r.dataFiles},
 		"deleted-records":          {a.records, r.records},
 		"removed-files-size":       {a.bytes, r.bytes},
@@ -163,7 +94,7 @@ func (w *snapshotWriter) summary() map[string]string {
 		"removed-equality-deletes": {a.equalityDeletes, r.equalityDeletes},
 	} {
 		_, measure, _ := strings.Cut(removal, "-")
-		added, removed := change[0], change[1]
+		added, removed := counts[0], counts[1]
 		if added > 0 {
 			summary["added-"+measure] = fmt.Sprint(added)
 		}
@@ -171,7 +102,7 @@ func (w *snapshotWriter) summary() map[string]string {
 			summary[removal] = fmt.Sprint(removed)
 		}
 		before := removed
-		if parent != nil && w.request.Mode != target.Overwrite {
+		if parent != nil && change.Remove.Scope != target.WholeTable {
 			before = iceberg.Properties(parent.Summary).GetInt64("total-"+measure, -1)
 		}
 		if before >= removed {
@@ -180,3 +111,9 @@ func (w *snapshotWriter) summary() map[string]string {
 	}
 	return summary
 }
+
+// The entries that athenaload adds to a snapshot's summary.
+const (
+	loadIDEntry = "athenaload.load-id"
+	labelEntry  = "athenaload.label"
+)

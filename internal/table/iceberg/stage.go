@@ -6,53 +6,53 @@ import (
 	"sync/atomic"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/internal/write/datafile"
 )
 
-// stage is the files of one load, under data/<load id>/.
+// stage is the files of one run, in its folder.
 type stage struct {
 	*table
 	definition target.Definition
-	lease      *lease
-	uploads    *uploads
+	run        string
+	uploads    *site.Uploads
 	ledger     *ledger
-	// keys is nil unless the load is an upsert.
+	// lease is nil for a shard: the job's own end removes what a dead shard leaves.
+	lease *lease
+	// keys is nil unless the change removes rows by key.
 	keys    *keyIndex
 	created atomic.Int64
-	// namePrefix is a shard's number. A shard's lease is not stored.
+	// namePrefix is a shard's number.
 	namePrefix string
-	// proposing is set once the load has files in the metadata folder too.
-	proposing, closed bool
+	// proposing is set once the run has files in the metadata folder too.
+	proposing bool
+	closed    bool
 }
 
 // Begin takes the lease that tells recovery of the stage's files. Uploads end with ctx.
 func (t *table) Begin(ctx context.Context, d target.Definition) (target.Stage, error) {
-	st, err := t.begin(ctx, d)
-	if err != nil {
-		return nil, err
+	st := t.newStage(ctx, d)
+	var err error
+	if len(t.change.Remove.Key) > 0 {
+		st.keys, err = newKeyIndex(st)
 	}
-	if st.keys != nil {
+	if err == nil {
+		st.lease, err = t.takeLease(ctx, st.run)
+	}
+	switch {
+	case err != nil:
+		st.close()
+		return nil, err
+	case st.keys != nil:
 		return upsertStage{st}, nil
 	}
 	return st, nil
 }
 
-func (t *table) begin(ctx context.Context, d target.Definition) (st *stage, err error) {
-	st = &stage{table: t, definition: d, ledger: newLedger(t.request)}
-	if t.request.Mode == target.Upsert {
-		if st.keys, err = newKeyIndex(t.site, d); err != nil {
-			return nil, err
-		}
-	}
-	if st.lease, err = t.takeLease(ctx); err != nil {
-		return nil, err
-	}
-	st.uploads = newUploads(ctx, t.site)
-	if st.keys != nil {
-		st.keys.uploads, st.keys.folder = st.uploads, dataFolder+st.lease.load+"/"
-	}
-	return st, nil
+func (t *table) newStage(ctx context.Context, d target.Definition) *stage {
+	return &stage{table: t, definition: d, run: t.newRun(), uploads: t.NewUploads(ctx), ledger: newLedger(t.Request)}
 }
 
 // upsertStage alone is a target.RowObserver, since observing costs the load some speed.
@@ -65,23 +65,55 @@ func (st upsertStage) Observe(batch *column.Batch, partitions []uint32) error {
 
 // Create starts a data file.
 func (st *stage) Create(ctx context.Context, p target.Partition, sequence int) (target.File, error) {
-	if st.lease.lost.Load() {
+	if st.lease != nil && st.lease.lost.Load() {
 		return nil, errCancelled
 	}
 	// Trino tells an orphan from a live file by its name alone, so no two loads share one.
-	name := fmt.Sprintf("%s_%s%05d.%s", st.lease.load, st.namePrefix, st.created.Add(1)-1, st.definition.Format)
-	key := dataFolder + st.lease.load + "/" + folderOf(st.definition.PartitionKeys, p.Values) + name
-	upload, err := st.uploads.start(ctx, key)
+	name := fmt.Sprintf("%s_%s%05d.%s", st.run, st.namePrefix, st.created.Add(1)-1, st.definition.Format)
+	key := runFolder(st.run) + folderOf(st.definition.PartitionKeys, p.Values) + name
+	upload, err := st.startUpload(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	return dataFile{upload, st.ledger, File{Key: key, Partition: p.Values, partitionID: p.ID, sequence: sequence}}, nil
+	return dataFile{upload, st.ledger, stagedFile{Key: key, Partition: p.Values, partitionID: p.ID, sequence: sequence}}, nil
+}
+
+// upload is a file on its way to the store.
+type upload struct {
+	*site.Upload
+	publish func() error
+}
+
+// finish ends the upload in the background.
+func (u *upload) finish() error { return u.Finish(u.publish) }
+
+func (st *stage) startUpload(ctx context.Context, key string) (*upload, error) {
+	u := &upload{}
+	var err error
+	u.Upload, err = st.uploads.Start(ctx, func(ctx context.Context) (site.Writer, error) {
+		if st.Remote() {
+			writer, err := st.Objects.Create(ctx, key)
+			u.publish = func() error { return writer.Publish() }
+			return writer, err
+		}
+		// On a disk, a staged file is synced with all the others, and recovery can find it half written.
+		writer, err := st.Objects.Stage(ctx, key, nil)
+		u.publish = func() error {
+			staged, err := writer.Finish()
+			if err != nil {
+				return err
+			}
+			return st.Objects.Complete(ctx, staged, store.Condition{})
+		}
+		return writer, err
+	})
+	return u, err
 }
 
 type dataFile struct {
 	*upload
 	ledger *ledger
-	file   File
+	file   stagedFile
 }
 
 // Finish lists the file, and ends its upload in the background.
@@ -99,20 +131,22 @@ func (st *stage) Abort(ctx context.Context) error {
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	st.uploads.cancel()
-	_, err := st.sweep(ctx, st.lease.load, st.proposing)
+	st.uploads.Stop()
+	_, err := st.removeRun(ctx, st.run, st.proposing)
 	st.close()
-	if err != nil {
+	if err != nil || st.lease == nil {
 		return err
 	}
-	return st.dropLease(ctx, st.lease.load)
+	return st.dropLease(ctx, st.run)
 }
 
 // close ends the stage's goroutines and temporary files. Nothing is removed after it.
 func (st *stage) close() {
 	st.closed = true
-	st.uploads.cancel()
-	st.lease.stop()
+	st.uploads.Stop()
+	if st.lease != nil {
+		st.lease.stop()
+	}
 	_ = st.ledger.columns.Close()
 	if st.keys != nil {
 		st.keys.close()

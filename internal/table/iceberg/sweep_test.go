@@ -217,9 +217,9 @@ func TestAFullDiskAtEveryWrite(t *testing.T) {
 				w := local(t)
 				j := s.setUp(w)
 				var calls atomic.Int64
-				w.format.faults = fullDisk{nil, &calls, at, lasting}
+				w.format.wrapStore = fullDisk{nil, &calls, at, lasting}.wrap
 				_, err := w.try(t.Context(), j)
-				w.format.faults, reached = nil, calls.Load() >= at
+				w.format.wrapStore, reached = nil, calls.Load() >= at
 				s.check(w, j, fmt.Sprint("write ", at), err)
 			}
 		}
@@ -252,7 +252,7 @@ func TestAPendingLoadThatWasOvertakenIsRolledBack(t *testing.T) {
 	w.load(job{mode: target.Error, rows: rows("1 eu a")})
 	rival := w.staged(job{mode: target.Append, rows: rows("3 eu c")})
 	w.dieAtSwap(job{mode: target.Overwrite, rows: rows("2 eu b")}, false)
-	must(rival.Commit(t.Context(), target.Change{}))(t)
+	must(rival.commit(t.Context()))(t)
 	if got := w.recover(false); got.RolledBack != 1 || got.AbortedUploads != 1 {
 		t.Errorf("got %+v", got)
 	}
@@ -265,7 +265,7 @@ func TestFilesStayIfExpiryHidesWhetherTheirLoadLanded(t *testing.T) {
 	w.load(job{mode: target.Error, rows: rows("1 eu a")})
 	later := w.staged(job{mode: target.Append, rows: rows("3 eu c")})
 	w.dieAtSwap(job{mode: target.Append, rows: rows("2 eu b")}, true)
-	must(later.Commit(t.Context(), target.Change{}))(t)
+	must(later.commit(t.Context()))(t)
 	w.editMetadata(func(text string) string {
 		return strings.Replace(text, `"snapshots":[`+text[strings.Index(text, `"snapshots":[`)+len(`"snapshots":[`):strings.LastIndex(text, `{"snapshot-id"`)], `"snapshots":[`, 1)
 	})

@@ -39,7 +39,7 @@ type placedFile struct {
 //
 // It works from the very snapshot that the commit will follow, and the commit
 // fails if another comes between: so racing upserts and compactions are safe.
-func (k *keyIndex) supersede(ctx context.Context, w *snapshotWriter, old []iceberg.ManifestFile, own []File, partitions []tuple) (selector, error) {
+func (k *keyIndex) supersede(ctx context.Context, w *snapshotWriter, old []iceberg.ManifestFile, own []stagedFile, partitions []tuple) (selector, error) {
 	if k.filter == nil {
 		if err := k.searchOwn(ctx, own); err != nil {
 			return nil, err
@@ -71,11 +71,11 @@ func (k *keyIndex) survey(ctx context.Context, w *snapshotWriter, old []iceberg.
 		isParquet := file.FileFormat() == iceberg.ParquetFile
 		switch {
 		case file.ContentType() == iceberg.EntryContentPosDeletes && isParquet:
-			deletes = append(deletes, deleteFile{file.FilePath(), soleTarget(file), identify(spec, file.Partition()), entry.SequenceNum()})
+			deletes = append(deletes, deleteFile{file.FilePath(), soleTarget(file), partitionOf(w.table, file), entry.SequenceNum()})
 		case file.ContentType() != iceberg.EntryContentData:
 			// Rows that other delete files remove may be deleted once more, which does no harm.
 		case !isParquet:
-			return k.unwritable(fmt.Errorf("--if-exists upsert reads only Parquet, and %s is %s", file.FilePath(), file.FileFormat()))
+			return k.unwritable(fmt.Errorf("an upsert reads only Parquet, and %s is %s", file.FilePath(), file.FileFormat()))
 		case k.mayBeIn(file):
 			number, known := k.byURL[file.FilePath()]
 			if !known {
@@ -102,12 +102,12 @@ func (k *keyIndex) mark(file uint32, position uint64) error {
 }
 
 // searchOwn finds the load's rows that its later ones supersede, and fills the filter.
-func (k *keyIndex) searchOwn(ctx context.Context, own []File) error {
+func (k *keyIndex) searchOwn(ctx context.Context, own []stagedFile) error {
 	locate, err := k.locator(own)
 	if err != nil {
 		return err
 	}
-	k.filter = make(filter, max(min(int64(k.rows/4), keyMemory(k.request)/8/8), 1))
+	k.filter = make(filter, max(min(int64(k.rows/4), keyMemory(k.Request)/8/8), 1))
 	rows, err := k.loaded.Sorted(ctx)
 	if err != nil {
 		return err
@@ -126,7 +126,7 @@ func (k *keyIndex) searchOwn(ctx context.Context, own []File) error {
 }
 
 // locator numbers the load's files, and returns the way from a row of a partition to its place.
-func (k *keyIndex) locator(own []File) (func(partition uint32, row uint64) (uint32, uint64), error) {
+func (k *keyIndex) locator(own []stagedFile) (func(partition uint32, row uint64) (uint32, uint64), error) {
 	type span struct {
 		file       uint32
 		start, end uint64
@@ -173,7 +173,8 @@ func (k *keyIndex) searchOld(ctx context.Context, from int) error {
 	for number := from; number < len(k.files) && groupCtx.Err() == nil; number++ {
 		group.Go(func() error {
 			return k.readKeys(groupCtx, k.files[number], func(key []byte, position uint64) error {
-				if k.seal(key); !k.filter.mayHave(key) {
+				k.seal(key)
+				if !k.filter.mayHave(key) {
 					return nil
 				}
 				mu.Lock()

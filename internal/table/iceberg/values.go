@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/iceberg-go"
+	"github.com/google/uuid"
 
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
@@ -63,6 +64,13 @@ func parseValue(key partition.Key, text string) (any, error) {
 }
 
 func parsePrimitive(t schema.Type, text string) (any, error) {
+	if t.Variant == schema.UUID {
+		return uuid.Parse(text)
+	}
+	if t.Variant == schema.TimeOfDay {
+		at, err := time.Parse(time.DateTime, "1970-01-01 "+text)
+		return iceberg.Time(at.UnixMicro()), err
+	}
 	switch t.Kind {
 	case schema.Boolean:
 		return strconv.ParseBool(text)

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/athenaload/athenaload/internal/awsapi"
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
 )
 
@@ -25,52 +26,55 @@ const (
 	untraceable
 )
 
-// settlement is a verdict, with the table as it was then.
-type settlement struct {
+// finding is a verdict, with the table as it was then.
+type finding struct {
 	verdict verdict
 	now     version
 	receipt receipt
 }
 
-// settle swaps a proposal in, and finds out what came of it. The error is the
-// reason for a verdict of undecided or refused.
-func (s *site) settle(ctx context.Context, p proposal, table *metadata.Table, data []byte) (settlement, error) {
-	for try := 1; ; try++ {
+// maxSwaps bounds the swaps of one proposal that the catalog turns down although the table has not moved on.
+const maxSwaps = 5
+
+// swapAndTrace swaps a proposal in, and finds out what came of it. The error is
+// the reason for a verdict of undecided or refused.
+func (s *icebergSite) swapAndTrace(ctx context.Context, p proposal, table *metadata.Table, data []byte) (finding, error) {
+	return backoff.Retry(ctx, func() (finding, error) {
 		done, failure := s.registry.swap(ctx, p, table, data)
 		if failure == nil {
-			return settlement{verdict: landed, receipt: done}, nil
+			return finding{verdict: landed, receipt: done}, nil
 		}
 		// A lost reply, repeated by the client, looks like a lost race.
 		found, err := s.trace(ctx, p, table)
 		found.receipt = done
 		switch {
 		case err != nil:
-			return found, fmt.Errorf("%w; and then: %w", failure, err)
+			failure = fmt.Errorf("%w; and then: %w", failure, err)
 		case found.verdict != undecided:
 			return found, nil
 		case errors.Is(failure, errRefused) && found.now.pointer == p.Base:
 			found.verdict = refused
-			return found, failure
-		case !errors.Is(failure, errContended) || try == 5 || awsapi.Sleep(ctx, firstWait<<try) != nil:
+		case errors.Is(failure, errContended):
 			return found, failure
 		}
-	}
+		return found, backoff.Permanent(failure)
+	}, backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: 2 * firstWait, MaxInterval: longestWait, Multiplier: 2}), backoff.WithMaxTries(maxSwaps))
 }
 
 // trace reads the table to see what became of a proposal, whose table is needed only if Athena creates it.
-func (s *site) trace(ctx context.Context, p proposal, proposed *metadata.Table) (settlement, error) {
+func (s *icebergSite) trace(ctx context.Context, p proposal, proposed *metadata.Table) (finding, error) {
 	now, err := s.current(ctx)
 	switch {
 	case errors.Is(err, errNotIceberg) && p.creates():
-		return settlement{verdict: overtaken}, nil
+		return finding{verdict: overtaken}, nil
 	case errors.Is(err, errNotIceberg):
-		return settlement{verdict: untraceable}, nil
+		return finding{verdict: untraceable}, nil
 	case err != nil:
-		return settlement{}, err
+		return finding{}, err
 	case now.pointer == p.Base || p.Athena && proposed != nil && s.madeFor(now.table, proposed):
-		return settlement{verdict: undecided, now: now}, nil
+		return finding{verdict: undecided, now: now}, nil
 	}
-	return settlement{verdict: judge(p, now.table), now: now}, nil
+	return finding{verdict: judge(p, now.table), now: now}, nil
 }
 
 // judge looks for the snapshot with the proposal's sequence number, which only one commit ever gets.
