@@ -21,7 +21,7 @@ const (
 )
 
 // cover widens the settings until they yield each of values, and returns how
-// many values they yield in all. Its errors continue "key k ".
+// many values they yield in all. The caller puts "key NAME" before its errors.
 func (s settings) cover(key partition.Key, values []string, now time.Time) (float64, error) {
 	kind := strings.ToLower(strings.TrimSpace(s["type"]))
 	textual := key.Type.Textual()
@@ -45,9 +45,10 @@ func (s settings) coverEnum(values []string) (float64, error) {
 			listed = append(listed, value)
 		}
 	}
+	// To Athena, white space is part of a value: "us, eu" does not list "eu".
 	known := map[string]bool{}
 	for _, value := range listed {
-		known[strings.TrimSpace(value)] = true
+		known[value] = true
 	}
 	for _, value := range values {
 		if strings.Contains(value, ",") || value != strings.TrimSpace(value) {
@@ -102,13 +103,14 @@ func (s settings) coverIntegers(values []string) (float64, error) {
 		}
 		low, high = min(low, n), max(high, n)
 	}
-	if low != origin || high != end || s["range"] == "" {
+	// Athena promises to ignore white space around the range, but not beside its comma.
+	if low != origin || high != end || strings.TrimSpace(s["range"]) != first+","+last {
 		s["range"] = fmt.Sprintf("%d,%d", low, high)
 	}
 	return math.Floor((float64(high)-float64(low))/float64(step)) + 1, nil
 }
 
-// bounds returns the ends of the range. A key without one starts from a value.
+// bounds returns the ends of the range, without white space. A key without one starts from a value.
 func (s settings) bounds(values []string) (low, high string, err error) {
 	if s["range"] == "" && len(values) > 0 {
 		return values[0], values[0], nil

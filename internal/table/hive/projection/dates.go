@@ -58,8 +58,8 @@ var (
 // field. It takes only patterns that name one span of time: a year and the
 // fields below it, with none left out.
 func layoutOf(format string) (layout string, finest unit, ok bool) {
-	rest := formatPart.FindAllString(format, -1)
-	if strings.Join(rest, "") != format {
+	parts := formatPart.FindAllString(format, -1)
+	if strings.Join(parts, "") != format {
 		return "", unit{}, false
 	}
 	layout, gap := strings.ReplaceAll(format, "'T'", "T"), false
@@ -113,7 +113,8 @@ func (s settings) coverDates(values []string, now time.Time) (float64, error) {
 
 	times := make([]time.Time, len(values))
 	for i, value := range values {
-		if times[i], err = time.Parse(layout, value); err != nil || times[i].Format(layout) != value || times[i].Year() < 1 {
+		times[i], err = time.Parse(layout, value)
+		if err != nil || times[i].Format(layout) != value || times[i].Year() < 1 {
 			return 0, fmt.Errorf("has the value %q, which is not a date of the form %s, so queries would look in another folder: supply it in that form", value, s["format"])
 		}
 	}
@@ -126,7 +127,11 @@ func (s settings) coverDates(values []string, now time.Time) (float64, error) {
 	if !lowOK || !highOK || (lowMoves && !reachesAll) {
 		return 0, s.unreadable("range")
 	}
-	origin, widened := low, s["range"] == ""
+	// To Athena, white space is part of a date, though not of NOW. A range that has
+	// some is written anew, so that it means what it was taken for here.
+	lowText, highText, _ := strings.Cut(s["range"], ",")
+	rewrite := !lowMoves && lowText != first || !highMoves && highText != last
+	origin := low
 	for i, at := range times {
 		if _, exact := step.steps(origin, at); !exact && !reachesAll {
 			return 0, fmt.Errorf("has the value %s, which its steps from %s never reach: change the key's interval", values[i], origin.Format(layout))
@@ -135,15 +140,15 @@ func (s settings) coverDates(values []string, now time.Time) (float64, error) {
 		case at.Before(low) && lowMoves, at.After(high) && highMoves:
 			return 0, fmt.Errorf("has the value %s, outside its moving range %q, so no query would see its rows: widen the range", values[i], s["range"])
 		case at.Before(low):
-			low, first, widened = at, values[i], true
+			low, first, rewrite = at, values[i], true
 		case at.After(high):
-			high, last, widened = at, values[i], true
+			high, last, rewrite = at, values[i], true
 		}
 	}
 	if reachesAll {
 		step = finest
 	}
-	if widened {
+	if rewrite {
 		// Trino fails on a range whose ends are equal.
 		if low.Equal(high) && !lowMoves && !highMoves {
 			if low.Year() > 1 {

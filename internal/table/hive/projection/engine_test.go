@@ -41,6 +41,7 @@ func TestTrinoFindsEveryProjectedRow(t *testing.T) {
 		first, second []string
 	}{
 		{key: key(schema.String), first: []string{"eu", "a b", "é+}"}, second: []string{"EU", "007", "x.y(z)&~!@;<>|"}},
+		{key: key(schema.String), foreign: projected("type", "enum", "values", "us, eu"), first: []string{"us"}, second: []string{"eu"}},
 		{key: key(schema.Int), first: []string{"3"}, second: []string{"-2", "11"}},
 		{key: key(schema.BigInt), first: []string{"2147483640"}, second: []string{"2147483646"}},
 		{key: key(schema.Date), first: []string{"2024-02-28"}, second: []string{"2024-02-20", "2024-03-01"}},

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -57,18 +58,23 @@ func Changes(request Request) (map[string]string, error) {
 	var wanted map[string]string
 	var err error
 	if Enabled(current) {
-		if wanted, err = request.extend(); err != nil && request.Overwrite {
+		wanted, err = request.extend()
+		if err != nil && request.Overwrite {
 			wanted, err = request.fresh()
 		}
 		if err != nil {
-			return nil, fault.Config("the table uses partition projection, and %w; or set the table's property %s to false", err, enabledProperty)
+			// Without projection, queries see only the partitions that Glue has.
+			return nil, fault.Config("the table uses partition projection, and %w; or add any partitions that Glue lacks, and then set the table's property %s to false", err, enabledProperty)
 		}
-	} else if wanted, err = request.fresh(); err != nil {
-		return nil, cannotProject(err)
+	} else {
+		wanted, err = request.fresh()
+		if err != nil {
+			return nil, cannotProject(err)
+		}
 	}
 	changes := map[string]string{}
 	for name := range current {
-		if ours(name) && wanted[name] == "" && current[name] != "" {
+		if isProjectionProperty(name) && wanted[name] == "" && current[name] != "" {
 			changes[name] = ""
 		}
 	}
@@ -101,7 +107,7 @@ func cannotProject(reason error) error {
 	return fault.Config("--projection cannot be used, as %w; or leave out --projection", reason)
 }
 
-func ours(property string) bool {
+func isProjectionProperty(property string) bool {
 	return strings.HasPrefix(property, prefix) || property == templateProperty
 }
 
@@ -146,14 +152,12 @@ func (r Request) fresh() (map[string]string, error) {
 	return properties, r.cover(properties)
 }
 
-var asS3 = strings.NewReplacer("s3a://", "s3://", "s3n://", "s3://")
-
 // extend returns the current properties, stretched over the request's partitions.
 func (r Request) extend() (map[string]string, error) {
 	properties := maps.Clone(r.Current)
 	maps.DeleteFunc(properties, func(name, _ string) bool {
 		// Athena fails on the settings of a key that is gone.
-		return !ours(name) || r.Overwrite && name != enabledProperty && name != templateProperty &&
+		return !isProjectionProperty(name) || r.Overwrite && name != enabledProperty && name != templateProperty &&
 			!slices.ContainsFunc(r.Keys, func(key partition.Key) bool { return strings.HasPrefix(name, prefix+key.Name+".") })
 	})
 	if len(r.Keys) == 0 {
@@ -162,7 +166,8 @@ func (r Request) extend() (map[string]string, error) {
 		}
 		return properties, nil
 	}
-	if template, written := properties[templateProperty], r.template(); template != "" && asS3.Replace(strings.TrimSuffix(template, "/"))+"/" != written {
+	template, written := properties[templateProperty], r.template()
+	if template != "" && location.Parse(strings.TrimSuffix(template, "/")+"/").String() != written {
 		return nil, fmt.Errorf("its %s sends queries to %q while rows are written to %q: load into another table", templateProperty, template, written)
 	}
 	for _, key := range r.Keys {

@@ -92,6 +92,13 @@ func TestLaterLoadsChangeOnlyWhatTheyMust(t *testing.T) {
 	}{
 		{request(text, projected("type", "ENUM", "values", "us,eu"), "ap", "eu"), "values", "us,eu,ap"},
 		{request(text, with(projected("type", "enum", "values", "us"), template, "s3://b/t/k=${k}"), "us"), "", ""},
+		{request(text, with(projected("type", "enum", "values", "us"), template, "s3a://b/t/k=${k}/"), "us"), "", ""},
+		{request(text, projected("type", "enum", "values", "us, eu"), "eu"), "values", "us, eu,eu"},
+		{request(text, projected("type", "integer", "range", "5, 15"), "7"), "range", "5,15"},
+		{request(text, projected("type", "integer", "range", " 05,15 "), "7"), "", ""},
+		{request(text, dates("2024-01-01, 2024-02-01"), "2024-01-05"), "range", "2024-01-01,2024-02-01"},
+		{request(text, dates(" 2024-01-01,NOW"), "2024-01-05"), "range", "2024-01-01,NOW"},
+		{request(text, dates("2024-01-01, NOW "), "2024-01-05"), "", ""},
 		{request(text, projected("type", "injected"), "anything"), "", ""},
 		{request(text, projected("type", "integer", "range", "5, 15", "interval", "5", "digits", "3"), "000", "020"), "range", "0,20"},
 		{request(key(schema.BigInt), projected("type", "integer", "range", "0,9000000000"), "8000000000"), "", ""},
