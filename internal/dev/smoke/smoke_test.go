@@ -26,6 +26,13 @@ const (
 {"id":2,"country":"JP","sent":"1999-12-31 23:59:59","total":0.01,"ship":null,"tags":[]}`
 	second = `{"id":3,"country":"DE","coupon":"WINTER"}`
 	third  = `{"id":3,"country":"US","coupon":"SPRING"}`
+
+	keyed = `{"id":1,"store":7,"sold":"2024-02-29","aisle":"a"}
+{"id":2,"store":-1,"sold":"2024-03-01","aisle":"b"}`
+	nullTextKey   = `{"id":3,"store":7,"sold":"2024-03-01","aisle":null}`
+	nullTypedKeys = `{"id":4,"store":null,"sold":null,"aisle":"a"}`
+
+	comment = "it's the sum, in €"
 )
 
 // smoke loads and queries a table of each kind. All that it makes is in one
@@ -49,8 +56,12 @@ func smoke(t *testing.T, bucket, workgroup string, register loader.Register) str
 	} {
 		config.Database, config.BaseLocation, config.CreateDatabase = name, folder, true
 		config.Connection, config.Register, config.Verify = connection, register, true
-		config.PartitionBy, config.Columns = []string{"country"}, []string{"total decimal(8,2)"}
+		config.PartitionBy, config.Columns = []string{"country"}, []string{"total decimal(8,2) COMMENT '" + strings.ReplaceAll(comment, "'", "''") + "'"}
 		t.Run(config.Table, func(t *testing.T) { table{t, client, config}.exercise() })
+
+		config.Table += "_keys"
+		config.PartitionBy, config.Columns = []string{"store", "sold", "aisle"}, []string{"store int", "sold date"}
+		t.Run(config.Table, func(t *testing.T) { table{t, client, config}.exerciseKeys() })
 	}
 	return name
 }
@@ -67,12 +78,41 @@ func (t table) exercise() {
 		"1|DE|2024-10-15 11:12:13.456|12.50|Köln|2", "2|JP|1999-12-31 23:59:59.000|0.01|NULL|0")
 	t.load(loader.Append, second)
 	t.want("id, country, coupon", "1|DE|NULL", "2|JP|NULL", "3|DE|WINTER")
+	t.wantComment("total", comment)
 	if t.config.TableFormat != nil {
 		t.load(loader.Upsert, third, "id")
 		t.want("id, country, coupon", "1|DE|NULL", "2|JP|NULL", "3|US|SPRING")
 	}
 	t.load(loader.Overwrite, third)
 	t.want("id, country, coupon", "3|US|SPRING")
+}
+
+// exerciseKeys filters on each key, since the catalog takes part in that.
+func (t table) exerciseKeys() {
+	const columns = "id, store, sold, aisle"
+	t.load(loader.Error, keyed)
+	t.wantWhere(columns, "store = -1", "2|-1|2024-03-01|b")
+	t.wantWhere(columns, "sold < DATE '2024-03-01'", "1|7|2024-02-29|a")
+	if t.config.Projection { // it refuses nulls
+		return
+	}
+	t.load(loader.Append, nullTextKey)
+	t.wantWhere(columns, "aisle IS NULL AND store = 7", "3|7|2024-03-01|NULL")
+	t.load(loader.Append, nullTypedKeys)
+	t.want(columns, "1|7|2024-02-29|a", "2|-1|2024-03-01|b", "3|7|2024-03-01|NULL", "4|NULL|NULL|a")
+	// From here on Glue cannot filter a Hive table by these two keys. Iceberg does not ask it to.
+	if t.config.TableFormat != nil {
+		t.wantWhere(columns, "store IS NULL AND sold IS NULL", "4|NULL|NULL|a")
+	}
+}
+
+func (t table) wantComment(name, wanted string) {
+	t.Helper()
+	described, err := t.client.Table(t.Context(), t.config.Database, t.config.Table)
+	must(t.T, err)
+	if !slices.ContainsFunc(described.Columns, func(c athena.Column) bool { return c.Name == name && c.Comment == wanted }) {
+		t.Errorf("the columns are %+v, want the comment %q on %s", described.Columns, wanted, name)
+	}
 }
 
 func (t table) load(mode loader.IfExists, records string, key ...string) {
@@ -85,7 +125,12 @@ func (t table) load(mode loader.IfExists, records string, key ...string) {
 
 func (t table) want(columns string, wanted ...string) {
 	t.Helper()
-	sql := "SELECT " + columns + " FROM " + t.config.Table + " ORDER BY id"
+	t.wantWhere(columns, "true", wanted...)
+}
+
+func (t table) wantWhere(columns, condition string, wanted ...string) {
+	t.Helper()
+	sql := "SELECT " + columns + " FROM " + t.config.Table + " WHERE " + condition + " ORDER BY id"
 	result, err := t.client.Query(t.Context(), athena.Query{SQL: sql, Database: t.config.Database})
 	must(t.T, err)
 	var rows []string
