@@ -100,8 +100,8 @@ func Sleep(ctx context.Context, wait time.Duration) error {
 	}
 }
 
-// TransientCode reports whether a Glue or Athena error code stands for a fault
-// that passes. Glue sends some of them with status 400, or inside a 200.
+// TransientCode reports whether a Glue or Athena error code stands for a
+// transient fault. Glue sends some of them with status 400, or inside a 200.
 func TransientCode(code string) bool {
 	return code == "InternalServiceException" || code == "InternalServerException" ||
 		code == "InternalFailure" || code == "OperationTimeoutException"

@@ -71,6 +71,35 @@ func TestRefusedDDLLeavesNothingAndCanBeTriedAgain(t *testing.T) {
 	readCloud(t, fake, "t").expect(t, `[{"a":2}]`, 0)
 }
 
+func TestTableInputAndRejectsInOtherRegions(t *testing.T) {
+	t.Parallel()
+	u, fake := cloudUser(t, fakeaws.Options{})
+	for bucket, region := range map[string]string{fakeaws.Bucket: "eu-west-1", "inputs": "ap-south-1", "rejects": "us-west-2"} {
+		fake.ConfigureBucket(bucket, fakeaws.BucketSettings{Region: region})
+	}
+	fake.PutObject("inputs", "day/a.json", []byte(lines(`{"a":1}`, `{"a":broken}`, `{"a":2}`)))
+	u.load("t", "", "s3://inputs/day/", "--on-error", "route", "--rejects", "s3://rejects/bad.json", "--max-retries", "0")
+	readCloud(t, fake, "t").expect(t, `[{"a":1},{"a":2}]`, 0)
+	rejects, _ := fake.Object("rejects", "bad.json")
+	equal(t, "the bad record is kept", strings.Contains(string(rejects.Body), "broken"), true)
+}
+
+func TestOnlyInputsAreReadAtTheRequestersCost(t *testing.T) {
+	t.Parallel()
+	u, fake := cloudUser(t, fakeaws.Options{})
+	fake.ConfigureBucket("paid", fakeaws.BucketSettings{RequesterPays: true})
+	fake.PutObject("paid", "day/a.json", []byte(`{"a":1}`))
+	for table, input := range map[string]string{"object": "s3://paid/day/a.json", "folder": "s3://paid/day/"} {
+		u.try(table, "", input).says("--requester-pays", "s3:GetObject").expect(1)
+		fake.ResetCalls()
+		u.load(table, "", input, "--requester-pays")
+		readCloud(t, fake, table).expect(t, `[{"a":1}]`, 0)
+		for _, call := range fake.Calls() {
+			equal(t, call.String()+" accepts charges", call.Header.Get("X-Amz-Request-Payer") != "", call.Bucket == "paid")
+		}
+	}
+}
+
 func TestMissingDatabaseIsFoundBeforeAnyInput(t *testing.T) {
 	t.Parallel()
 	u, fake := cloudUser(t, fakeaws.Options{})

@@ -143,7 +143,7 @@ func (s *Server) placeResults(q *query, asked *types.ResultConfiguration) *apiEr
 		return nil
 	case location == "":
 		return invalidRequest("No output location provided. You did not provide an output location for your query results. Either specify an S3 bucket location or enable Athena managed query results in your workgroup settings.")
-	case !strings.HasPrefix(location, "s3://") || bucket == "":
+	case bucket == "":
 		return invalidRequest("outputLocation is not a valid S3 path.")
 	case !s.options.AthenaOnly && (s.buckets[bucket] == nil || owner != nil && *owner != Account):
 		return invalidRequest("Unable to verify/create output bucket %s", bucket)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/athena/types"
+
+	"github.com/athenaload/athenaload/internal/store/location"
 )
 
 const defaultCatalog = "AwsDataCatalog"
@@ -170,7 +172,11 @@ func (s *Server) finish(q *query, result Result, err error) {
 	}
 }
 
-func splitLocation(location string) (bucket, key string) {
-	bucket, key, _ = strings.Cut(strings.TrimPrefix(location, "s3://"), "/")
-	return bucket, key
+// splitLocation returns no bucket unless the text is an s3:// URL, spelled as Athena wants it.
+func splitLocation(text string) (bucket, key string) {
+	place := location.Parse(text)
+	if !place.OnS3() || !strings.HasPrefix(place.String(), text) {
+		return "", ""
+	}
+	return place.Bucket, place.Path
 }

@@ -243,7 +243,8 @@ func checkSemantics(table *types.TableInput) error {
 			return ddlFailure("SemanticException [Error 10126]: Partition column must be of primitive type. Found %s of type: %s", *key.Name, *key.Type)
 		}
 	}
-	if location := *table.StorageDescriptor.Location; !strings.HasPrefix(location, "s3://") {
+	location := *table.StorageDescriptor.Location
+	if bucket, _ := splitLocation(location); bucket == "" {
 		return ddlFailure("SemanticException: %q is not an S3 location", location)
 	}
 	return nil
