@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -24,6 +25,10 @@ const patience = 3 * time.Minute
 
 var binary string
 
+func init() {
+	flag.StringVar(&binary, "binary", "", "test the command at this absolute `path`, such as a release, instead of building it")
+}
+
 func TestMain(m *testing.M) {
 	if err := buildAndRun(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -32,6 +37,11 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) error {
+	flag.Parse()
+	if binary != "" {
+		m.Run()
+		return nil
+	}
 	dir, err := os.MkdirTemp("", "acceptance")
 	if err != nil {
 		return err
