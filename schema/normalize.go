@@ -82,6 +82,9 @@ func normalize(t *Type, path string, depth int) error {
 
 // check judges the type's own parameters, not those of its parts.
 func (t Type) check() error {
+	if t.Variant != "" {
+		return fmt.Errorf("the Iceberg type %s cannot be declared; leave Variant out and declare %s, which matches such a column of a table", t.Variant, t)
+	}
 	switch t.Kind {
 	case Boolean, TinyInt, SmallInt, Int, BigInt, Float, Double, String, Binary, Date, Timestamp:
 	case Char, Varchar:

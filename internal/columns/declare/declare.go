@@ -21,11 +21,31 @@ type Schema struct {
 	// Floating holds the paths of the struct fields that have no set place:
 	// they stand where the input first shows them.
 	Floating map[string]bool
+	// Table holds the fields that Onto was given.
+	Table []schema.Field
 }
 
-// New returns the schema that has the fields, in their order.
+// New returns the schema that declares the fields, in their order.
 func New(fields []schema.Field) *Schema {
-	return &Schema{Root: schema.StructOf(fields...).Clone(), Floating: map[string]bool{}}
+	root := schema.StructOf(fields...).Clone()
+	markDeclared(root.Fields)
+	return &Schema{Root: root, Floating: map[string]bool{}}
+}
+
+func markDeclared(fields []schema.Field) {
+	for i := range fields {
+		fields[i].Origin = schema.Declared
+		markDeclared(fields[i].Type.Fields)
+	}
+}
+
+// Retype says how to get the values at a path into a column of another type.
+// InTable is set if the table has the column already, which a load cannot change.
+func Retype(path, typ string, inTable bool) string {
+	if inTable {
+		return fmt.Sprintf("load into a new table with --column '%s %s'", path, typ)
+	}
+	return fmt.Sprintf("add --column '%s %s'", path, typ)
 }
 
 // Column applies a declaration of the form "path type", in place of any other type at that path.
@@ -47,14 +67,26 @@ func (s *Schema) Column(declaration string) error {
 	if len(steps)+nesting(parsed[0].Type) > limit.Depth {
 		return fmt.Errorf("nesting passes the depth limit of %d; declare an outer part as string", limit.Depth)
 	}
-	f, err := s.Reach(steps)
+	f, siblings, err := s.reach(steps, schema.Declared)
 	if err != nil {
 		return err
 	}
-	if f.Type, f.Comment = parsed[0].Type, cmp.Or(parsed[0].Comment, f.Comment); len(parsed[0].Keys) > 0 {
-		f.Keys = parsed[0].Keys
-	}
+	markDeclared(parsed)
+	f.Type, f.Comment = parsed[0].Type, cmp.Or(parsed[0].Comment, f.Comment)
+	moveKeys(parsed[0].Keys, siblings, f)
 	return nil
+}
+
+// moveKeys makes the keys, if there are any, those of one field, and takes them from the other fields of its struct.
+func moveKeys(keys []string, fields []schema.Field, to *schema.Field) {
+	if len(keys) == 0 {
+		return
+	}
+	keys = slices.Clone(keys)
+	for i := range fields {
+		fields[i].Keys = slices.DeleteFunc(fields[i].Keys, func(key string) bool { return slices.Contains(keys, key) })
+	}
+	to.Keys = keys
 }
 
 // nesting returns how many arrays and objects deep a value of the type can be.
@@ -65,19 +97,25 @@ func nesting(t schema.Type) (depth int) {
 	return depth
 }
 
-// Reach returns the field at a path, adding what is missing on the way.
+// Reach returns the field at a path, adding what is missing on the way. It declares nothing.
 func (s *Schema) Reach(steps []fieldpath.Step) (*schema.Field, error) {
-	var f *schema.Field
+	f, _, err := s.reach(steps, schema.Inferred)
+	return f, err
+}
+
+// reach also returns the fields among which f stands. The fields that it adds get the origin.
+func (s *Schema) reach(steps []fieldpath.Step, origin schema.Origin) (f *schema.Field, siblings []schema.Field, err error) {
 	t, path := &s.Root, ""
 	for _, step := range steps {
 		switch {
 		case t.Kind == step.Into:
 		case t.Kind != "":
-			return nil, fmt.Errorf("%s is declared as %s, not as %s", path, t.Kind, step.Into)
+			return nil, nil, fmt.Errorf("%s is declared as %s, not as %s", path, t.Kind, step.Into)
 		case step.Into == schema.Array:
 			*t = schema.ArrayOf(schema.Type{})
 		case step.Into == schema.Map:
 			*t = schema.MapOf(schema.Type{Kind: schema.String}, schema.Type{})
+			t.Fields[0].Origin = schema.Inferred // A path says nothing of a map's keys.
 		default:
 			*t = schema.StructOf()
 		}
@@ -86,21 +124,25 @@ func (s *Schema) Reach(steps []fieldpath.Step) (*schema.Field, error) {
 		if step.Into == schema.Struct {
 			if i = fieldpath.Index(t.Fields, step.Name); i < 0 {
 				i, s.Floating[path] = len(t.Fields), true
-				t.Fields = append(t.Fields, schema.Field{Name: step.Name})
+				t.Fields = append(t.Fields, schema.Field{Name: step.Name, Origin: origin})
 			}
 		}
-		f = &t.Fields[i]
+		f, siblings = &t.Fields[i], t.Fields
+		if f.Type.Kind == "" {
+			f.Origin = origin
+		}
 		t = &f.Type
 	}
-	return f, nil
+	return f, siblings, nil
 }
 
 // Onto lays the schema over a table's fields, which keep their types and order.
+// One whose type the schema repeats becomes declared, and keys go where the schema sends them.
 // With promote, a declared type may widen the table's as Iceberg allows.
 func (s *Schema) Onto(table []schema.Field, promote bool) error {
 	merged := schema.StructOf(table...).Clone()
 	err := s.merge(&merged, s.Root, "", promote)
-	s.Root = merged
+	s.Root, s.Table = merged, table
 	return err
 }
 
@@ -121,13 +163,16 @@ func (s *Schema) merge(table *schema.Type, declared schema.Type, path string, pr
 		if table.Kind == schema.Struct {
 			if i = fieldpath.Index(table.Fields, f.Name); i < 0 {
 				table.Fields = append(table.Fields, f)
+				moveKeys(f.Keys, table.Fields, &table.Fields[len(table.Fields)-1])
 				continue
 			}
 			delete(s.Floating, inner)
-			if len(f.Keys) > 0 {
-				table.Fields[i].Keys = slices.Clone(f.Keys)
-			}
+			moveKeys(f.Keys, table.Fields, &table.Fields[i])
 		}
+		if f.Origin != schema.Declared {
+			continue
+		}
+		table.Fields[i].Origin = schema.Declared
 		if err := s.merge(&table.Fields[i].Type, f.Type, inner, promote); err != nil {
 			return err
 		}
@@ -158,6 +203,27 @@ func (s *Schema) Fields() []schema.Field {
 	root := s.Root.Clone()
 	fillGaps(&root)
 	return root.Fields
+}
+
+// WithOrigins returns a copy of the fields in which those without an Origin have the schema's.
+// A job that an older release planned has stored its fields without them.
+func (s *Schema) WithOrigins(fields []schema.Field) []schema.Field {
+	root := schema.StructOf(fields...).Clone()
+	copyOrigins(root.Fields, s.Root.Fields)
+	return root.Fields
+}
+
+func copyOrigins(to, from []schema.Field) {
+	places := make(map[string]int, len(from))
+	for i, f := range from {
+		places[f.Name] = i
+	}
+	for i := range to {
+		if place, ok := places[to[i].Name]; ok {
+			to[i].Origin = cmp.Or(to[i].Origin, from[place].Origin)
+			copyOrigins(to[i].Type.Fields, from[place].Type.Fields)
+		}
+	}
 }
 
 func fillGaps(t *schema.Type) {

@@ -1,11 +1,13 @@
 // Package fieldpath reads and writes the paths that name a part of a record:
 // ship.zip for a struct's field, tags[] for an array's elements, and
 // prices{} for a map's values. Backticks enclose a key with other characters.
+// It also finds the field that a path or a JSON key names.
 package fieldpath
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/athenaload/athenaload/schema"
@@ -42,7 +44,8 @@ func Cut(text, endings string) (steps []Step, rest string, err error) {
 			}
 		} else {
 			end := strings.IndexAny(rest+".", ".[{"+endings)
-			if key, rest = strings.TrimSpace(rest[:end]), rest[end:]; key == "" {
+			key, rest = strings.TrimSpace(rest[:end]), rest[end:]
+			if key == "" {
 				return nil, "", errors.New("a field's name is missing")
 			}
 		}
@@ -78,16 +81,8 @@ func Find(fields []schema.Field, names []string) (*schema.Field, []int) {
 // Index returns the position of the named field, or -1.
 // Another tool's table may spell the name with capitals or punctuation.
 func Index(fields []schema.Field, name string) int {
-	found := -1
-	for i := range fields {
-		if fields[i].Name == name {
-			return i
-		}
+	if i := slices.IndexFunc(fields, func(f schema.Field) bool { return f.Name == name }); i >= 0 {
+		return i
 	}
-	for i := range fields {
-		if found < 0 && schema.ColumnName(fields[i].Name) == name {
-			found = i
-		}
-	}
-	return found
+	return slices.IndexFunc(fields, func(f schema.Field) bool { return schema.ColumnName(f.Name) == name })
 }

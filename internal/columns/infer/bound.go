@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/athenaload/athenaload/internal/columns/declare"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/limit"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/schema"
@@ -95,7 +97,8 @@ func (n *Node) countKey(key string) {
 	if n.Keys == nil {
 		return
 	}
-	if n.Keys[key] = true; len(n.Keys) > manyKeys {
+	n.Keys[key] = true
+	if len(n.Keys) > manyKeys {
 		n.Keys = nil
 	}
 }
@@ -128,10 +131,11 @@ func (t *Tree) tooManyPaths() error {
 			"if those keys are data, nest them in one field, or choose columns with --schema", limit.Leaves))
 	}
 	largest := slices.MaxFunc(t.Root.Members, func(a, b *Member) int { return cmp.Compare(a.Node.paths(), b.Node.paths()) })
-	return tooManyLeaves(schema.ColumnName(largest.Key))
+	return t.tooManyLeaves(schema.ColumnName(largest.Key))
 }
 
-func tooManyLeaves(largest string) error {
+func (t *Tree) tooManyLeaves(largest string) error {
+	inTable := fieldpath.Index(t.options.Declared.Table, largest) >= 0
 	return fault.Mark(fault.ErrLimit, fmt.Errorf("the records pass the limit of %d leaf columns, and %s has the most; "+
-		"keep it as JSON text with --column '%[2]s string', or declare it as a map", limit.Leaves, largest))
+		"to keep it as JSON text, %s; a map would do too", limit.Leaves, largest, declare.Retype(largest, "string", inTable)))
 }

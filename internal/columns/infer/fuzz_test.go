@@ -142,8 +142,9 @@ func holds(t schema.Type, got, want any, omit bool) bool {
 		b, err := want.(json.Number).Float64()
 		return got != nil && err == nil && a == b
 	case schema.BigInt, schema.Decimal:
-		n, _ := new(big.Int).SetString(string(want.(json.Number)), 10)
-		return fmt.Sprint(got) == n.String()
+		a, ok := new(big.Rat).SetString(fmt.Sprint(got))
+		b, _ := new(big.Rat).SetString(string(want.(json.Number)))
+		return ok && a.Cmp(b) == 0
 	case schema.Timestamp:
 		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " -07:00", " -0700", " -07"} {
 			if at, err := time.Parse(time.DateTime+zone, strings.Replace(want.(string), "T", " ", 1)); err == nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/athenaload/athenaload/internal/read/jsontext"
 )
 
-// ErrMalformed reports a record that Observe cannot read, and was not told to skip.
-var ErrMalformed = errors.New("a record is malformed")
+// errMalformed reports a record that Observe cannot read, and was not told to skip.
+var errMalformed = errors.New("a record is malformed")
 
 // lookup finds a node's members in JSON text.
 type lookup struct {
@@ -23,7 +23,7 @@ type walker struct {
 	tree *Tree
 	text jsontext.Text
 	// origin is the position of the text's first byte.
-	origin Position
+	origin position
 	keys   jsontext.KeySet
 	// paths is at least the number of paths in the tree.
 	paths int
@@ -37,11 +37,11 @@ type walker struct {
 // Observe returns a new tree of the records in the first size bytes of a chunk's
 // text, without the skipped ones. Its root's Seen counts those records.
 func (t *Tree) Observe(text jsontext.Text, size int, chunk int64, skipped []shred.Reject) (*Tree, error) {
-	w := &walker{tree: t.Empty(), origin: Position{Chunk: chunk}}
+	w := &walker{tree: t.Empty(), origin: position{Chunk: chunk}}
 	err := w.records(text, size, skipped)
 	if w.repeated {
-		// The values that were replaced have had a say, so start again.
-		w = &walker{tree: t.Empty(), origin: Position{Chunk: chunk}, lastWins: true}
+		// The tree has counted values that a repeated key replaced, so start again.
+		w = &walker{tree: t.Empty(), origin: position{Chunk: chunk}, lastWins: true}
 		err = w.records(text, size, skipped)
 	}
 	return w.tree, err
@@ -57,12 +57,12 @@ func (w *walker) records(text jsontext.Text, size int, skipped []shred.Reject) e
 		case len(skipped) > 0 && skipped[0].Start == i:
 			i, skipped = skipped[0].End, skipped[1:]
 		case text.At(i) != '{':
-			return ErrMalformed
+			return errMalformed
 		case !w.lastWins:
 			w.text = text
 			i = text.AfterRecord(w.value(&w.tree.Root, i, 0))
 		case text.AfterRecord(text.Value(i, 0)) < 0:
-			return ErrMalformed
+			return errMalformed
 		default:
 			w.origin.Offset = i
 			record, i = text.LastWins(record[:0], i)
@@ -76,7 +76,7 @@ func (w *walker) records(text jsontext.Text, size int, skipped []shred.Reject) e
 		if w.err != nil {
 			return w.err
 		} else if i < 0 {
-			return ErrMalformed
+			return errMalformed
 		}
 	}
 	return nil
@@ -94,18 +94,31 @@ func (w *walker) value(n *Node, i, depth int) int {
 		if end := t.Stop(i + 1); t.At(end) == '"' {
 			return end + 1
 		}
-	} else if c-'0' <= 9 {
-		if number, end := t.Plain(i); end > 0 && number.Fraction > 0 {
-			n.Kinds |= scalar.Fraction
-			return end
-		} else if end > 0 && number.Digits <= jsontext.ExactDouble {
-			n.Kinds |= scalar.Integer
-			return end
-		}
+	} else if c-'0' <= 9 || c == '-' {
+		return w.number(n, i, depth)
 	}
 	end := t.Value(i, depth)
 	if end >= 0 {
 		n.Kinds |= scalar.Classify(t.Bytes(i, end), w.tree.options.Tick)
+	}
+	return end
+}
+
+func (w *walker) number(n *Node, i, depth int) int {
+	t := w.text
+	if number, end := t.Plain(i); end > 0 && scalar.PlainlyDouble(number) {
+		if number.Fraction > 0 {
+			n.Kinds |= scalar.Fraction
+		} else {
+			n.Kinds |= scalar.Integer
+		}
+		n.measure(number.Whole, number.Fraction)
+		return end
+	}
+	end := t.Value(i, depth)
+	if end >= 0 {
+		n.Kinds |= scalar.Classify(t.Bytes(i, end), w.tree.options.Tick)
+		n.measure(scalar.Places(t.Bytes(i, end)))
 	}
 	return end
 }
@@ -204,7 +217,7 @@ func (w *walker) newMember(n *Node, i, end int) *Member {
 		return nil
 	}
 	w.scratch, _ = jsontext.Unquote(w.scratch[:0], w.text.Bytes(i, end))
-	m := n.member(string(w.scratch), Position{w.origin.Chunk, w.origin.Offset + i})
+	m := n.member(string(w.scratch), position{w.origin.Chunk, w.origin.Offset + i})
 	if m != nil && w.err == nil {
 		w.err = m.checkTwins()
 	}
@@ -231,7 +244,8 @@ func (w *walker) entries(n *Node, i, depth, mark int) int {
 			return value
 		}
 		w.scratch, _ = jsontext.Unquote(w.scratch[:0], t.Bytes(i, end))
-		if w.keys.Add(w.scratch); n.Keys != nil {
+		w.keys.Add(w.scratch)
+		if n.Keys != nil {
 			n.countKey(string(w.scratch))
 		}
 		if i = w.value(values, value, depth); i < 0 {

@@ -54,6 +54,8 @@ type shape struct {
 	// fallback says why the type is not the obvious one, and instead is the likeliest other.
 	fallback, instead string
 	renamed           bool
+	// spellings lists the keys that share the field. It is nil if they need no warning.
+	spellings []string
 	// length is that of the type's text.
 	length int
 }
@@ -74,11 +76,11 @@ func (t *Tree) Resolve() (Schema, error) {
 	field, expect := r.emit(root, "", t.Root.Seen)
 	r.schema.Fields, r.schema.Expect = field.Type.Fields, expect.Fields
 	if r.overgrown != "" {
-		return r.schema, tooManyLeaves(r.overgrown)
+		return r.schema, t.tooManyLeaves(r.overgrown)
 	}
 	if field.Type.Leaves() > limit.Leaves {
 		largest := slices.MaxFunc(r.schema.Fields, func(a, b schema.Field) int { return cmp.Compare(a.Type.Leaves(), b.Type.Leaves()) })
-		return r.schema, tooManyLeaves(largest.Name)
+		return r.schema, t.tooManyLeaves(largest.Name)
 	}
 	return r.schema, nil
 }
@@ -89,7 +91,7 @@ func (r *resolver) resolve(n *Node, path string) *shape {
 	case n.declared != nil && n.opaque():
 		s = &shape{field: schema.Field{Type: n.declared.typ}}
 	case n.opaque() || n.declared == nil && n.Kinds&(scalar.Array|scalar.Object) == 0:
-		s = primitive(n.Kinds)
+		s = r.primitive(n)
 	case n.declares(schema.Array) || n.declared == nil && n.Kinds == scalar.Array:
 		s = r.array(n, path)
 	case n.isMap() || n.sparse() || n.declared == nil && len(n.Members) == 0:
@@ -103,7 +105,7 @@ func (r *resolver) resolve(n *Node, path string) *shape {
 	if n.Keys != nil && !n.sparse() {
 		r.overgrown = path
 	}
-	s.node, s.expected = n, n.Kinds.Closure()
+	s.node, s.expected, s.field.Origin = n, n.Kinds.Closure(), schema.Inferred
 	if n.declared != nil {
 		s.declared, s.hollow, s.expected = true, false, scalar.All
 	}
@@ -111,7 +113,8 @@ func (r *resolver) resolve(n *Node, path string) *shape {
 	return s
 }
 
-func primitive(seen scalar.Kinds) *shape {
+func (r *resolver) primitive(n *Node) *shape {
+	seen := n.Kinds
 	s := &shape{field: schema.Field{Type: schema.Type{Kind: schema.String}}, instead: "TYPE"}
 	kinds := seen &^ scalar.Empty
 	switch t := &s.field.Type; {
@@ -122,11 +125,17 @@ func primitive(seen scalar.Kinds) *shape {
 	case kinds&scalar.Huge != 0:
 		s.fallback = "holds a number that no numeric type can, so it is string"
 	case kinds&scalar.Fraction != 0 && kinds&scalar.Inexact != 0:
-		s.fallback, s.instead = "holds fractions, and integers whose digits a double would change, so it is string", "decimal(38,9)"
+		// The type rests on the digits of every number, which a shredder does not check against a guess.
+		r.schema.NeedsEveryRecord = true
+		s.fallback = "holds numbers that a double would change and that need more digits than a decimal has, so it is string"
+		if n.Whole+n.Scale <= decimalDigits {
+			*t = schema.Type{Kind: schema.Decimal, Precision: decimalDigits, Scale: n.Scale}
+			s.fallback, s.instead = "holds numbers that a double would change, so it is "+t.String(), "string"
+		}
 	case kinds&scalar.Fraction != 0:
 		t.Kind = schema.Double
 	case kinds&scalar.BigInteger != 0:
-		*t = schema.Type{Kind: schema.Decimal, Precision: 38}
+		*t = schema.Type{Kind: schema.Decimal, Precision: decimalDigits}
 		s.fallback, s.instead = "holds integers past 64 bits, so it is decimal(38,0)", "string"
 	case kinds&scalar.Integer != 0:
 		t.Kind = schema.BigInt
@@ -179,7 +188,7 @@ func (r *resolver) mapping(n *Node, path string) *shape {
 	if len(n.Members) > 0 {
 		values = (&Node{Members: n.Members}).values()
 	}
-	key := &shape{field: schema.Field{Name: "key", Type: schema.Type{Kind: schema.String}}, declared: true, expected: scalar.All, length: len(schema.String)}
+	key := &shape{field: schema.Field{Name: "key", Type: schema.Type{Kind: schema.String}, Origin: schema.Inferred}, declared: true, expected: scalar.All, length: len(schema.String)}
 	value := r.part(n, values, 1, "value", path+"{}")
 	s := &shape{field: schema.Field{Type: schema.Type{Kind: schema.Map}}, parts: []*shape{key, value}, hollow: value.hollow}
 	switch {
@@ -228,7 +237,8 @@ func (s *shape) measure() {
 	}
 	s.length = len(s.field.Type.Kind) + len("<>") + len(s.parts) - 1
 	for _, part := range s.parts {
-		if s.length += part.length; s.field.Type.Kind == schema.Struct {
+		s.length += part.length
+		if s.field.Type.Kind == schema.Struct {
 			s.length += len(part.field.Name) + len(":")
 		}
 	}
@@ -236,7 +246,7 @@ func (s *shape) measure() {
 
 // emit returns the finished field, and gathers its warnings and its report.
 func (r *resolver) emit(s *shape, path string, chances int64) (schema.Field, shred.Expect) {
-	field, expect := s.field, shred.Expect{Kinds: s.expected}
+	field, expect := s.field, shred.Expect{Kinds: s.expected, Spellings: s.spellings}
 	reported := len(r.schema.Paths)
 	if path != "" && s.node != nil {
 		r.warn(s, path)
@@ -261,22 +271,28 @@ func (r *resolver) emit(s *shape, path string, chances int64) (schema.Field, shr
 }
 
 func (r *resolver) warn(s *shape, path string) {
+	var ownKey []string // A declaration of a renamed field must give its key.
 	if s.renamed {
+		ownKey = s.field.Keys[:1]
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: holds the key %q, whose own name is taken; choose another with %s",
-			path, s.field.Keys[0], r.advice(s, path[:len(path)-len(s.field.Name)]+"NAME", "TYPE")))
+			path, s.field.Keys[0], r.advice(path[:len(path)-len(s.field.Name)]+"NAME", "TYPE", ownKey)))
+	}
+	if len(s.spellings) > 1 {
+		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: the keys %s share this column; to keep one apart, add %s",
+			path, listKeys(s.spellings), r.advice(path[:len(path)-len(s.field.Name)]+"NAME", "TYPE", s.spellings[1:2])))
 	}
 	if s.fallback != "" {
-		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; change that with %s", path, s.fallback, r.advice(s, path, s.instead)))
+		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; change that with %s", path, s.fallback, r.advice(path, s.instead, ownKey)))
 	}
 }
 
 // advice returns the flag that declares a field. It is quoted for a shell, since a key may be any text.
-func (r *resolver) advice(s *shape, path, typ string) string {
+func (r *resolver) advice(path, typ string, keys []string) string {
 	if r.renamedAbove > 0 {
 		return "--schema, from what athenaload schema prints" // A path cannot give a parent's key.
 	}
-	if s.renamed {
-		typ += " KEYS (" + strings.ReplaceAll(strconv.Quote(s.field.Keys[0]), "'", `\x27`) + ")"
+	if len(keys) > 0 {
+		typ += " KEYS (" + strings.ReplaceAll(strconv.Quote(keys[0]), "'", `\x27`) + ")"
 	}
 	return fmt.Sprintf("--column '%s %s'", path, typ)
 }

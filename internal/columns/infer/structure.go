@@ -23,9 +23,9 @@ type claim struct {
 	shares bool
 }
 
-func (c *claim) first() Position {
+func (c *claim) first() position {
 	if len(c.members) == 0 {
-		return Position{Chunk: math.MaxInt64}
+		return position{Chunk: math.MaxInt64}
 	}
 	return c.members[0].First
 }
@@ -117,7 +117,8 @@ func (r *resolver) claims(n *Node, declared []schema.Field) (claims []*claim, co
 		owner := append(slices.Clone(f.Keys), f.Name)[0]
 		keeper := max(0, slices.IndexFunc(rivals, func(c *claim) bool { return c.has(owner) }))
 		for j, c := range rivals {
-			if c.rival = j != keeper; c.rival {
+			c.rival = j != keeper
+			if c.rival {
 				contested[i] = append(contested[i], c.keys()...)
 			}
 		}
@@ -156,7 +157,7 @@ func (r *resolver) declaredField(parent *Node, c *claim, lost []string, path str
 	}
 	s := r.resolve(n, path)
 	s.adopt(f)
-	s.hollow = false
+	s.hollow, s.spellings = false, spellings(f, c.keys(), lost)
 	if len(f.Keys)+len(lost) > 0 {
 		s.field.Keys = slices.DeleteFunc(s.field.Keys, func(key string) bool { return slices.Contains(lost, key) })
 		for _, key := range c.keys() {
@@ -166,6 +167,24 @@ func (r *resolver) declaredField(parent *Node, c *claim, lost []string, path str
 		}
 	}
 	return s
+}
+
+// spellings returns the keys that share a declared field, or one of the table's:
+// the first key that it had, and those seen now. Lost keys go to another field.
+func spellings(f schema.Field, seen, lost []string) []string {
+	if len(f.Keys) == 0 || slices.Contains(lost, f.Keys[0]) {
+		return seen
+	}
+	listed := f.Keys[:1]
+	if f.Origin == schema.Declared {
+		// Keys that the user listed are meant to share the field, and a shredder notices any other.
+		listed = f.Keys
+	}
+	others := slices.DeleteFunc(seen, func(key string) bool { return slices.Contains(listed, key) })
+	if len(others) == 0 && f.Origin == schema.Declared {
+		return nil
+	}
+	return append([]string{f.Keys[0]}, others...)
 }
 
 // newField returns nil for a field that is left out.
@@ -184,9 +203,11 @@ func (r *resolver) newField(parent *Node, c *claim, names namer, path string) *s
 		return nil
 	}
 	if c.rival {
+		// It is a copy of the declared field, whose rules its values have been checked by.
+		s.field.Origin = cmp.Or(parent.declared.typ.Fields[c.field].Origin, schema.Inferred)
 		s.forgetIDs()
 	}
-	s.field.Name, s.field.Keys = names.take(own), c.keys()
+	s.field.Name, s.field.Keys, s.spellings = names.take(own), c.keys(), c.keys()
 	s.renamed = s.field.Name != own
 	return s
 }

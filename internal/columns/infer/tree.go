@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/declare"
-	"github.com/athenaload/athenaload/internal/columns/keymatch"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -23,15 +23,17 @@ const (
 	sparseKeys = 100
 	// maxPaths bounds a tree, and so the memory of inference.
 	maxPaths = 50_000
+	// decimalDigits is the precision of every inferred decimal, and the most that there is.
+	decimalDigits = 38
 )
 
-// Position orders places in the input.
-type Position struct {
+// position orders places in the input.
+type position struct {
 	Chunk  int64 `json:"chunk"`
 	Offset int   `json:"offset"`
 }
 
-func (p Position) compare(q Position) int {
+func (p position) compare(q position) int {
 	return cmp.Or(cmp.Compare(p.Chunk, q.Chunk), cmp.Compare(p.Offset, q.Offset))
 }
 
@@ -39,8 +41,11 @@ func (p Position) compare(q Position) int {
 type Node struct {
 	Kinds scalar.Kinds `json:"kinds,omitempty"`
 	// Seen counts the values, null too, and Objects those that were objects.
-	Seen    int64     `json:"seen"`
-	Objects int64     `json:"objects,omitempty"`
+	Seen    int64 `json:"seen"`
+	Objects int64 `json:"objects,omitempty"`
+	// Whole and Scale are the most digits that a number had before and after its point.
+	Whole   int       `json:"whole,omitempty"`
+	Scale   int       `json:"scale,omitempty"`
 	Members []*Member `json:"members,omitempty"`
 	Element *Node     `json:"element,omitempty"`
 	// Values takes the place of Members once the objects are known to be a map.
@@ -57,7 +62,7 @@ type Node struct {
 // Member is one key of the objects at a path.
 type Member struct {
 	Key   string   `json:"key"`
-	First Position `json:"first"`
+	First position `json:"first"`
 	Node  Node     `json:"node"`
 	// Met lists keys of the same class that came before this one in some object.
 	Met []string `json:"met,omitempty"`
@@ -76,7 +81,7 @@ type class struct {
 type declaration struct {
 	typ     schema.Type
 	parts   []*declaration
-	matcher keymatch.Matcher
+	matcher fieldpath.Matcher
 }
 
 func newDeclaration(t schema.Type) *declaration {
@@ -88,7 +93,7 @@ func newDeclaration(t schema.Type) *declaration {
 		d.parts = append(d.parts, newDeclaration(f.Type))
 	}
 	if t.Kind == schema.Struct {
-		d.matcher = keymatch.New(t.Fields)
+		d.matcher = fieldpath.NewMatcher(t.Fields)
 	}
 	return d
 }
@@ -129,6 +134,11 @@ func (t *Tree) Merge(root *Node) error {
 
 func (n *Node) merge(other *Node) {
 	n.Kinds, n.Seen, n.Objects = n.Kinds|other.Kinds, n.Seen+other.Seen, n.Objects+other.Objects
+	n.measure(other.Whole, other.Scale)
+	if other.Kinds&scalar.Numbers != 0 && other.Whole == 0 {
+		// An older release stored this node without its digits, so no decimal is sure to hold them.
+		n.measure(decimalDigits+1, 0)
+	}
 	if n.opaque() {
 		n.Members, n.classes, n.lookup, n.Element, n.Values, n.Keys = nil, nil, nil, nil, nil, nil
 		return
@@ -159,6 +169,10 @@ func (n *Node) merge(other *Node) {
 			to.meet(key)
 		}
 	}
+}
+
+func (n *Node) measure(whole, scale int) {
+	n.Whole, n.Scale = max(n.Whole, whole), max(n.Scale, scale)
 }
 
 // opaque reports whether the parts of n's values no longer matter.
@@ -217,7 +231,7 @@ func (n *Node) isMap() bool {
 }
 
 // member finds or adds the key. It returns nil if n is a map, or must become one.
-func (n *Node) member(key string, at Position) *Member {
+func (n *Node) member(key string, at position) *Member {
 	if n.isMap() {
 		return nil
 	}

@@ -1,6 +1,8 @@
 package infer
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/scalar"
@@ -36,6 +38,19 @@ func kindNames(seen scalar.Kinds) []string {
 		{scalar.Huge, "huge number"}, {scalar.Empty, "empty string"}, {scalar.Date, "date"}, {scalar.Timestamp, "timestamp"},
 		{scalar.Text, "string"}, {scalar.Array, "array"}, {scalar.Object, "object"},
 	})
+}
+
+// listKeys names the first few of two or more keys.
+func listKeys(keys []string) string {
+	const named = 3
+	var words []string
+	for _, key := range keys[:min(len(keys), named)] {
+		words = append(words, strconv.Quote(key))
+	}
+	if len(keys) > named {
+		words = append(words, fmt.Sprintf("%d more", len(keys)-named))
+	}
+	return list(words)
 }
 
 func list(words []string) string {

@@ -14,6 +14,12 @@ import (
 
 // Format returns value i of a vector of a primitive type, as Hive prints and parses it.
 func Format(t schema.Type, v *column.Vector, i int) string {
+	if t.Variant == schema.UUID {
+		return formatUUID(v.Text(i))
+	}
+	if t.Variant == schema.TimeOfDay {
+		return FormatTime(v.Words[i], "15:04:05.999999")
+	}
 	switch t.Kind {
 	case schema.String, schema.Char, schema.Varchar:
 		return string(v.Text(i))

@@ -13,13 +13,13 @@ import (
 // Kinds is a set of the kinds of JSON value that inference tells apart.
 type Kinds uint16
 
-// The kinds. Null is none of them: it fits every type.
+// The kinds. Null is none of them: it fits every type. Jobs store their numbers.
 const (
 	Boolean Kinds = 1 << iota
 	// Integer fits 64 bits, and BigInteger 38 digits.
 	Integer
 	BigInteger
-	// Inexact joins either of those for an integer that no double equals.
+	// Inexact joins Integer, BigInteger or Fraction for a number that a double would change.
 	Inexact
 	Fraction
 	// Huge is a number that no numeric type can hold.
@@ -52,8 +52,8 @@ func (k Kinds) Closure() Kinds {
 	return k
 }
 
-// ExactDigits is the length up to which every integer is also a double.
-const ExactDigits = 15
+// exactDigits is the length up to which every integer is also a double.
+const exactDigits = 15
 
 // Classify returns the kinds of a valid value. Timestamps finer than tick microseconds are Text.
 func Classify(token []byte, tick int64) Kinds {
@@ -70,17 +70,28 @@ func Classify(token []byte, tick int64) Kinds {
 		return classifyString(token, tick)
 	}
 	if bytes.ContainsAny(token, ".eE") {
-		if _, err := ParseFloat(token, 64); err != nil {
-			return Huge
-		}
-		return Fraction
+		return classifyFraction(token)
 	}
 	return classifyInteger(token)
 }
 
+func classifyFraction(token []byte) Kinds {
+	f, err := strconv.ParseFloat(view(token), 64)
+	if f == 0 {
+		_, err = ParseFloat(token, 64) // It tells zero from a number too small for a double.
+	}
+	switch {
+	case err != nil:
+		return Huge
+	case !FloatKeeps(token, f, 64):
+		return Fraction | Inexact
+	}
+	return Fraction
+}
+
 func classifyInteger(token []byte) Kinds {
 	switch digits := len(bytes.TrimPrefix(token, []byte("-"))); {
-	case digits <= ExactDigits:
+	case digits <= exactDigits:
 		return Integer
 	case digits > 38:
 		return Huge

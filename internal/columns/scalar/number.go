@@ -14,8 +14,8 @@ import (
 
 // The reasons that a number does not convert.
 var (
-	ErrNotNumber = errors.New("is not a number")
-	ErrRange     = errors.New("is out of range")
+	errNotNumber = errors.New("is not a number")
+	errRange     = errors.New("is out of range")
 	ErrDigits    = errors.New("would lose digits")
 )
 
@@ -86,7 +86,7 @@ func cutDigits(text []byte) (digits, rest []byte) {
 func ParseScaled(text []byte, precision, scale int) (Int128, error) {
 	n, ok := parseNumeral(text)
 	if !ok {
-		return Int128{}, ErrNotNumber
+		return Int128{}, errNotNumber
 	}
 	var high, low uint64
 	var err error
@@ -96,7 +96,7 @@ func ParseScaled(text []byte, precision, scale int) (Int128, error) {
 		for _, c := range digits {
 			switch {
 			case c != '0' && place > precision:
-				return Int128{}, ErrRange
+				return Int128{}, errRange
 			case place > 0:
 				high, low = timesTenPlus(high, low, uint64(c-'0'))
 			case c != '0':
@@ -135,7 +135,7 @@ func ParseInt(text []byte, size int) (int64, error) {
 	if n, ok := wide.Int64(); ok && n<<(64-size)>>(64-size) == n {
 		return n, nil
 	}
-	return 0, ErrRange
+	return 0, errRange
 }
 
 // ParseFloat returns the nearest float of 32 or 64 bits. It takes NaN and the
@@ -151,14 +151,15 @@ func ParseFloat(text []byte, size int) (float64, error) {
 		case "-inf", "-infinity":
 			return math.Inf(-1), nil
 		}
-		return 0, ErrNotNumber
+		return 0, errNotNumber
 	}
 	f, err := strconv.ParseFloat(view(text), size)
 	if err != nil || (f == 0 && len(bytes.Trim(n.whole, "0"))+len(bytes.Trim(n.fraction, "0")) > 0) {
-		return 0, ErrRange
+		return 0, errRange
 	}
 	if _, digits := cutSign(text); len(n.whole) == len(digits) && len(digits) > 7 {
-		if digits = bytes.TrimLeft(digits, "0"); f != 0 && !spells(digits, math.Abs(f), 0, size) && !spells(digits, math.Abs(f), -1, size) {
+		digits = bytes.TrimLeft(digits, "0")
+		if f != 0 && !spells(digits, math.Abs(f), 0, size) && !spells(digits, math.Abs(f), -1, size) {
 			return 0, ErrDigits
 		}
 	}

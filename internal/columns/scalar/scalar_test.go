@@ -77,13 +77,13 @@ func TestParseScaledAgreesWithMathBig(t *testing.T) {
 		exact.Mul(exact, new(big.Rat).SetInt(power(scale)))
 		var wantErr error
 		if new(big.Rat).Abs(exact).Cmp(new(big.Rat).SetInt(power(precision))) >= 0 {
-			wantErr = ErrRange
+			wantErr = errRange
 		} else if !exact.IsInt() {
 			wantErr = ErrDigits
 		}
 		floor := new(big.Int).Div(exact.Num(), exact.Denom())
 		got, err := ParseScaled([]byte(text), precision, scale)
-		if !errors.Is(err, wantErr) || !errors.Is(err, ErrRange) && got.Big().Cmp(floor) != 0 {
+		if !errors.Is(err, wantErr) || !errors.Is(err, errRange) && got.Big().Cmp(floor) != 0 {
 			t.Fatalf("%s as decimal(%d,%d) is %v (%v), want %v (%v)", text, precision, scale, got.Big(), err, floor, wantErr)
 		}
 	}

@@ -97,6 +97,16 @@ func ParseTimestamp(text []byte) (micros int64, finer, ok bool) {
 	return micros, finer, ok && micros >= earliest && micros <= latest
 }
 
+// HasOffset reports whether text is a timestamp in the standard form, in another zone than UTC.
+func HasOffset(text []byte) bool {
+	micros, _, ok := ParseTimestamp(text)
+	if !ok {
+		return false
+	}
+	local, _, _ := ParseTimestamp(text[:timestampSize])
+	return FloorDiv(micros, Second)*Second != local
+}
+
 var fractionUnits = [7]int64{0, 100000, 10000, 1000, 100, 10, 1}
 
 // parseOffset reads +HH, +HHmm or +HH:mm, perhaps after a space.

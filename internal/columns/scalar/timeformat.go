@@ -97,7 +97,8 @@ func (f TimeFormats) Parse(text []byte) (micros int64, finer, ok bool) {
 		t, err := time.ParseInLocation(layout, view(text), time.UTC)
 		// Go gives a zone name that it does not know the offset zero.
 		if zone, offset := t.Zone(); err == nil && (offset != 0 || zone == "" || zone == "UTC" || zone == "GMT") {
-			if micros = t.UnixMicro(); strings.HasPrefix(zone, "GMT") && !strings.Contains(layout, "07") {
+			micros = t.UnixMicro()
+			if strings.HasPrefix(zone, "GMT") && !strings.Contains(layout, "07") {
 				micros -= int64(offset) * Second // Go labels a time in GMT+3 as such, but reads it as UTC.
 			}
 			return micros, t.Nanosecond()%1000 != 0, micros >= earliest && micros <= latest

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/declare"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
 	"github.com/athenaload/athenaload/schema"
@@ -16,7 +17,7 @@ func parse(t *testing.T, columns string) []schema.Field {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fields
+	return declare.New(fields).Fields()
 }
 
 // run returns the rows of the lines, as JSON.

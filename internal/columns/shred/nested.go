@@ -2,6 +2,7 @@ package shred
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/limit"
@@ -73,6 +74,12 @@ func (s *Shredder) lookUp(n *node, i int) (*jsontext.Member[member], int) {
 	}
 	if index >= 0 {
 		found.node = n.children[index]
+		if known := found.node.spellings; known != nil && !slices.Contains(known, found.key) {
+			return nil, s.surprise(i)
+		}
+		if !listed && s.options.Extra != LeaveExtra {
+			s.notes.respelled(found.node, found.key)
+		}
 	} else if f.members.Len() >= rememberedKeys {
 		return jsontext.Passing(found), value
 	}
@@ -159,7 +166,7 @@ func (s *Shredder) entries(n *node, i, slot int) int {
 			}
 			switch {
 			case !key.vector.Has(next):
-				return s.fail(key.path, i, end, fmt.Sprintf("is no key for %s", n.typ), "declare the map's keys as string")
+				return s.fail(key.path, i, end, fmt.Sprintf("is no key for %s", n.typ), "correct the key, or "+key.asText())
 			case key.typ.Textual():
 				s.keys.Add(key.vector.Text(next))
 			default:
@@ -182,7 +189,7 @@ func (s *Shredder) entries(n *node, i, slot int) int {
 			return ^start // afterFailure removes the repeats and tries again
 		}
 		if key.typ.Kind != schema.String {
-			return s.fail(n.path, start, i+1, fmt.Sprintf("has keys that are equal as %s", key.typ), "declare the map's keys as string")
+			return s.fail(n.path, start, i+1, fmt.Sprintf("has keys that are equal as %s", key.typ), "correct the keys, or "+key.asText())
 		}
 	}
 	return t.Close(i, '}')

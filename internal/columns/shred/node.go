@@ -5,7 +5,6 @@ import (
 
 	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
-	"github.com/athenaload/athenaload/internal/columns/keymatch"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
 	"github.com/athenaload/athenaload/schema"
@@ -34,6 +33,8 @@ type node struct {
 	vector   *column.Vector
 	shortcut shortcut
 	required bool
+	// declared is set if the type may convert or cut a value.
+	declared bool
 	expected scalar.Kinds
 	// visit is the parent's visit in which this field last got a value.
 	visit uint64
@@ -46,6 +47,20 @@ type node struct {
 	path     string
 	// depth counts the arrays and objects around the node's values.
 	depth int
+	// inTable is set if the table had the field before this load.
+	inTable bool
+	// watched is set if values of another kind get a Note, because inference has not warned of them.
+	watched bool
+	// bare is set if JSON writes the type's values without quotes.
+	bare bool
+	// customTimes is set if Options.Times applies.
+	customTimes bool
+	// orc is set if the values go to ORC files.
+	orc bool
+	// spellings, if not nil, lists the keys that may fill the field without surprise.
+	spellings []string
+	// keyOf is the map whose keys the node takes, if it takes any.
+	keyOf *node
 }
 
 // fields is the part of a struct's node that finds its fields.
@@ -54,7 +69,7 @@ type fields struct {
 	// visit numbers the objects seen here.
 	visit    uint64
 	required []*node
-	matcher  keymatch.Matcher
+	matcher  fieldpath.Matcher
 	// taken lists the members that have a field.
 	taken []*jsontext.Member[member]
 }
@@ -69,21 +84,34 @@ type member struct {
 	noted bool
 }
 
-func newNode(f schema.Field, expect *Expect, path string, depth int) *node {
+// newNode returns the node of f. Old is the same field as the table has it, or nil.
+func (o *Options) newNode(f schema.Field, old *schema.Field, expect *Expect, path string, depth int) *node {
 	n := &node{typ: f.Type, name: f.Name, required: f.Required, expected: scalar.All, path: path, depth: depth}
+	n.declared, n.inTable, n.orc = f.Origin == schema.Declared, old != nil, o.ORC
+	n.customTimes, n.watched = n.declared, !n.declared && (n.inTable || o.Sampled)
 	if expect != nil {
-		n.expected = expect.Kinds
+		n.expected, n.spellings = expect.Kinds, expect.Spellings
 	}
 	n.chooseShortcut()
+	oldParts := map[string]*schema.Field{}
+	if old != nil {
+		for i := range old.Type.Fields {
+			oldParts[old.Type.Fields[i].Name] = &old.Type.Fields[i]
+		}
+	}
 	for i, part := range f.Type.Fields {
 		var inner *Expect
 		if expect != nil && expect.Fields != nil {
 			inner = &expect.Fields[i]
 		}
-		n.children = append(n.children, newNode(part, inner, fieldpath.Join(path, f.Type.Kind, part.Name), depth+1))
+		n.children = append(n.children, o.newNode(part, oldParts[part.Name], inner, fieldpath.Join(path, f.Type.Kind, part.Name), depth+1))
+	}
+	if f.Type.Kind == schema.Map {
+		// JSON has quotes around every key, so they say nothing of its kind.
+		n.children[0].keyOf, n.children[0].watched = n, false
 	}
 	if f.Type.Kind == schema.Struct {
-		n.fields = &fields{matcher: keymatch.New(f.Type.Fields)}
+		n.fields = &fields{matcher: fieldpath.NewMatcher(f.Type.Fields)}
 		n.fields.members.Init()
 		for _, child := range n.children {
 			if child.required {
@@ -116,9 +144,14 @@ var shortcuts = map[schema.Kind]struct {
 var integerBits = map[schema.Kind]int{schema.TinyInt: 8, schema.SmallInt: 16, schema.Int: 32, schema.BigInt: 64}
 
 func (n *node) chooseShortcut() {
-	if choice := shortcuts[n.typ.Kind]; choice.takes&^n.expected == 0 {
+	if n.typ.Variant == schema.TimeOfDay {
+		return // It is held as an integer, but written as text.
+	}
+	choice := shortcuts[n.typ.Kind]
+	if choice.takes&^n.expected == 0 {
 		n.shortcut = choice.shortcut
 	}
+	n.bare = choice.takes&(scalar.Numbers|scalar.Boolean) != 0 || n.typ.Kind == schema.Float
 	n.largest = math.MaxInt64
 	if size, ok := integerBits[n.typ.Kind]; ok {
 		n.largest >>= 64 - size
@@ -126,6 +159,14 @@ func (n *node) chooseShortcut() {
 	if n.expected&scalar.Inexact == 0 {
 		n.largest = min(n.largest, jsontext.ExactDouble)
 	}
+}
+
+// at returns the node that the indexes lead to, one for each level below n.
+func (n *node) at(indexes []int) *node {
+	for _, i := range indexes {
+		n = n.children[i]
+	}
+	return n
 }
 
 func (n *node) bind(v *column.Vector) {

@@ -3,7 +3,9 @@ package shred
 import (
 	"fmt"
 
+	"github.com/athenaload/athenaload/internal/columns/declare"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
 )
 
@@ -18,12 +20,19 @@ const (
 	CutTimestamp
 	// HalfSurrogate had an escape that is no character, and got U+FFFD for it.
 	HalfSurrogate
-	// EmptyAsNull was "" in a column that is not text.
-	EmptyAsNull
-	// Unquoted was a number or boolean in quotes, in a column of numbers or booleans.
-	Unquoted
-	// KeptAsJSON was not text, in a column of text.
-	KeptAsJSON
+	// emptyAsNull was "" in a column that is not text.
+	emptyAsNull
+	// unquoted was a number or boolean in quotes, in a column of numbers or booleans.
+	unquoted
+	// keptAsJSON was not text, in a column of text.
+	keptAsJSON
+	// otherSpelling is a key that inference has not seen, and that went to the field of
+	// a key which differs only in case. It is named once, and not counted.
+	otherSpelling
+	// EmptyPartition was "" in a partition column of a Hive table, which makes it null.
+	EmptyPartition
+	// NullPartition was text that a Hive table takes for null, in a field that keeps the text beside its partition.
+	NullPartition
 )
 
 // NamedDrops is the number of dropped fields that a Shredder names.
@@ -36,11 +45,13 @@ type Note struct {
 	Count  int64
 	// InTable is set if the table had the column before this load, so that its type is fixed.
 	InTable bool `json:",omitempty"`
+	// Key is the first JSON key that was spelled another way.
+	Key string `json:",omitempty"`
 }
 
 // Warning words the note for the user.
 func (n Note) Warning() string {
-	asText := retype(n.Path, "string", n.InTable)
+	asText := declare.Retype(n.Path, "string", n.InTable)
 	switch n.Change {
 	case DroppedField:
 		return n.Path + ": is not in the schema and was dropped; keep it with --extra-fields add"
@@ -48,12 +59,20 @@ func (n Note) Warning() string {
 		return fmt.Sprintf("%s: digits finer than the table holds were cut from %s; to keep them, %s", n.Path, n.counted("timestamp"), asText)
 	case HalfSurrogate:
 		return fmt.Sprintf("%s: half a surrogate pair, which is no character, became U+FFFD in %s", n.Path, n.counted("value"))
-	case EmptyAsNull:
+	case emptyAsNull:
 		return fmt.Sprintf(`%s: is not text, so "" became null in %s; to keep "", %s`, n.Path, n.counted("value"), asText)
-	case Unquoted:
+	case unquoted:
 		return fmt.Sprintf("%s: is not text, but got text in %s, now stored without the quotes; to keep text, %s", n.Path, n.counted("value"), asText)
-	case KeptAsJSON:
+	case keptAsJSON:
 		return fmt.Sprintf("%s: is string, but got something other than text in %s, now stored as its JSON", n.Path, n.counted("value"))
+	case otherSpelling:
+		return fmt.Sprintf("%s: also takes the key %q, since keys that differ only in case share a column", n.Path, n.Key)
+	case EmptyPartition:
+		return fmt.Sprintf(`%s: an empty partition value became null in %s; to keep "" in the column, load into a new table with --partition-by %[1]s_part=%[1]s`,
+			n.Path, n.counted("row"))
+	case NullPartition:
+		return fmt.Sprintf(`%s: a partition value that is empty, \N or %s reads as null in %s; the field that it comes from keeps the text`,
+			n.Path, partition.HiveNull, n.counted("row"))
 	}
 	return fmt.Sprintf("%s: %s changed", n.Path, n.counted("value"))
 }
@@ -65,31 +84,36 @@ func (n Note) counted(noun string) string {
 	return fmt.Sprintf("%d %ss", n.Count, noun)
 }
 
-// retype says how to get the values at a path into a column of another type.
-func retype(path, typ string, inTable bool) string {
-	if inTable {
-		return fmt.Sprintf("load into a new table with --column '%s %s'", path, typ)
-	}
-	return fmt.Sprintf("add --column '%s %s'", path, typ)
-}
-
 // notebook collects notes, in order of first appearance.
 // Those of a record count only once the record is kept.
 type notebook struct {
 	pending []entry
 	kept    []Note
-	index   map[Note]int
-	named   map[string]bool
+	// index has the place in kept of each entry.
+	index map[entry]int
+	named map[string]bool
 }
 
+// entry is a change to a node's value, a dropped member of a node, or a Router's note.
 type entry struct {
 	change Change
 	node   *node
 	member *member
+	routed *Note
+}
+
+func (e entry) note() Note {
+	switch {
+	case e.routed != nil:
+		return *e.routed
+	case e.member != nil:
+		return Note{Change: DroppedField, Path: fieldpath.Join(e.node.path, schema.Struct, e.member.key)}
+	}
+	return Note{Change: e.change, Path: e.node.path, InTable: e.node.inTable}
 }
 
 func (b *notebook) start() {
-	b.kept, b.index = nil, map[Note]int{}
+	b.kept, b.index = nil, map[entry]int{}
 	if b.named == nil {
 		b.named = map[string]bool{}
 	}
@@ -101,20 +125,28 @@ func (b *notebook) adjusted(change Change, n *node) {
 
 func (b *notebook) dropped(parent *node, m *member) {
 	if !m.noted && len(b.named) < NamedDrops {
-		b.pending = append(b.pending, entry{DroppedField, parent, m})
+		b.pending = append(b.pending, entry{node: parent, member: m})
 	}
+}
+
+func (b *notebook) routed(note *Note) {
+	b.pending = append(b.pending, entry{routed: note})
+}
+
+// respelled does not wait for the record to be kept, since a key is looked up only once.
+func (b *notebook) respelled(n *node, key string) {
+	b.kept = append(b.kept, Note{Change: otherSpelling, Path: n.path, Key: key})
 }
 
 func (b *notebook) keepRecord() {
 	for _, e := range b.pending {
-		note := Note{Change: e.change, Path: e.node.path}
-		if e.change == DroppedField {
-			note.Path = fieldpath.Join(note.Path, schema.Struct, e.member.key)
-			e.member.noted, b.named[note.Path] = true, true
-		}
-		i, ok := b.index[note]
+		i, ok := b.index[e]
 		if !ok {
-			i, b.index[note] = len(b.kept), len(b.kept)
+			note := e.note()
+			if e.member != nil {
+				e.member.noted, b.named[note.Path] = true, true
+			}
+			i, b.index[e] = len(b.kept), len(b.kept)
 			b.kept = append(b.kept, note)
 		}
 		b.kept[i].Count++

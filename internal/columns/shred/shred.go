@@ -29,8 +29,10 @@ const (
 
 // Expect holds the kinds of value that inference has seen at a field, and at its parts.
 type Expect struct {
-	Kinds  scalar.Kinds
-	Fields []Expect
+	Kinds scalar.Kinds
+	// Spellings, if not nil, lists the only keys that are known to fill the field.
+	Spellings []string
+	Fields    []Expect
 }
 
 // Options configures a Shredder.
@@ -39,15 +41,20 @@ type Options struct {
 	// Table holds the fields that the table had before this load, if the load keeps them.
 	// Their types are fixed, which changes the advice, and inference has not warned of their values.
 	Table []schema.Field
-	Extra Extra
+	// Sampled is set if inference saw only the first records, and has not warned of the rest.
+	Sampled bool
+	Extra   Extra
 	// SkipHollow passes over an extra key whose value holds only nulls, arrays and objects.
 	SkipHollow bool
 	// Expect, if set, matches Fields and makes them a guess: any value or
 	// key that could teach inference something ends the work with ErrSurprise.
 	Expect []Expect
 	// Tick is the table's precision for timestamps, in microseconds.
-	Tick  int64
+	Tick int64
+	// Times has the forms that declared dates and timestamps take.
 	Times scalar.TimeFormats
+	// ORC is set if the rows go to ORC files, whose readers get a few timestamps wrong.
+	ORC bool
 	// StopAtReject ends the work at the first bad record.
 	StopAtReject bool
 	// Router, if set, finds each row's partition.
@@ -58,6 +65,20 @@ type Options struct {
 type Router interface {
 	// Route returns the partition of the batch's last row. A *Reject makes that record bad.
 	Route(batch *column.Batch) (uint32, error)
+	// Notes tells what routing changed in that row. Equal notes are the same pointer.
+	Notes() []*Note
+	// Sources describes the fields that partition values come from.
+	Sources() []Source
+}
+
+// Source is a field that partition values come from.
+type Source struct {
+	// Indexes has the field's index at every level.
+	Indexes []int
+	// Time is set if a year, month, day or hour is taken. Options.Times then applies, as to a declared field.
+	Time bool
+	// PathOnly is set if the values are kept in paths, and not in files.
+	PathOnly bool
 }
 
 // ErrSurprise reports that the data goes beyond Options.Expect.
@@ -107,7 +128,15 @@ func New(options Options) *Shredder {
 	if options.Expect != nil {
 		expect = &Expect{Kinds: scalar.Object, Fields: options.Expect}
 	}
-	return &Shredder{options: options, root: newNode(schema.Field{Type: schema.StructOf(options.Fields...)}, expect, "", 0)}
+	record, table := schema.Field{Type: schema.StructOf(options.Fields...)}, schema.Field{Type: schema.StructOf(options.Table...)}
+	root := options.newNode(record, &table, expect, "", 0)
+	if options.Router != nil {
+		for _, source := range options.Router.Sources() {
+			n := root.at(source.Indexes)
+			n.customTimes, n.orc = n.customTimes || source.Time, n.orc && !source.PathOnly
+		}
+	}
+	return &Shredder{options: options, root: root}
 }
 
 // Limit ends the work after that many rows, or records good and bad.
@@ -148,7 +177,8 @@ func (s *Shredder) Shred(text jsontext.Text, size int, limit Limit, batch *colum
 				return err
 			}
 			reject.Start, reject.End, reject.At = i, end, max(reject.At, i)
-			if result.Rejects = append(result.Rejects, *reject); s.options.StopAtReject {
+			result.Rejects = append(result.Rejects, *reject)
+			if s.options.StopAtReject {
 				limit = Limit{}
 			}
 		}
@@ -168,6 +198,9 @@ func (s *Shredder) accept(batch *column.Batch, result *Result) error {
 			return err
 		}
 		result.Partitions = append(result.Partitions, id)
+		for _, note := range s.options.Router.Notes() {
+			s.notes.routed(note)
+		}
 	}
 	s.notes.keepRecord()
 	return nil
@@ -181,8 +214,8 @@ func (s *Shredder) forget(batch *column.Batch) {
 	s.failure, s.surprised = nil, false
 }
 
-// afterFailure settles a record that did not go straight in, and returns its end.
-// Syntax is judged first, and a value that a repeated key replaces has no say.
+// afterFailure decides on a record that did not go straight in, and returns its end.
+// Syntax is judged first, and a value that a repeated key replaces is ignored.
 func (s *Shredder) afterFailure(start, size int, batch *column.Batch) (int, error) {
 	text := s.text
 	end := text.AfterRecord(text.Value(start, 0))

@@ -42,11 +42,11 @@ func (s *Shredder) value(n *node, i, slot int) int {
 			return end
 		}
 	case doubleShortcut:
-		if number, end := t.Plain(i); end > 0 && (number.Fraction > 0 || number.Digits <= jsontext.ExactDouble) {
+		if number, end := t.Plain(i); end > 0 && (scalar.PlainlyDouble(number) || n.declared && number.Fraction > 0) {
 			putWord(v, slot, int64(math.Float64bits(number.Float())))
 			return end
 		}
-		if end := s.longDouble(v, i, slot); end > 0 {
+		if end := s.longDouble(n, i, slot); end > 0 {
 			return end
 		}
 	case decimalShortcut:
@@ -67,16 +67,16 @@ func (s *Shredder) value(n *node, i, slot int) int {
 		}
 	case dateShortcut:
 		if t.At(i) == '"' && t.At(i+11) == '"' {
-			if days, ok := scalar.ParseDate(t.Bytes(i+1, i+11)); ok && s.options.Times.Standard() {
+			if days, ok := scalar.ParseDate(t.Bytes(i+1, i+11)); ok && (s.options.Times.Standard() || !n.customTimes) {
 				putWord(v, slot, days)
 				return i + 12
 			}
 		}
 	case timestampShortcut:
-		if t.At(i) == '"' && t.At(i+14) == ':' && s.options.Times.Standard() {
+		if t.At(i) == '"' && t.At(i+14) == ':' && (s.options.Times.Standard() || !n.customTimes) {
 			end := t.Stop(i + 1)
 			micros, finer, ok := scalar.ParseTimestamp(t.Bytes(i+1, end))
-			if ok && !finer && t.At(end) == '"' && (micros%scalar.Millisecond == 0 || s.options.Tick == 1) {
+			if ok && !finer && t.At(end) == '"' && (micros%scalar.Millisecond == 0 || s.options.Tick == 1) && (micros >= 0 || !n.orc) {
 				putWord(v, slot, micros)
 				return end + 1
 			}
@@ -105,7 +105,7 @@ func (s *Shredder) value(n *node, i, slot int) int {
 var booleans = [2]uint64{jsontext.FalseWord, jsontext.TrueWord}
 
 // longDouble is the double shortcut for fractions with an exponent or many digits. It returns zero for anything else.
-func (s *Shredder) longDouble(v *column.Vector, i, slot int) int {
+func (s *Shredder) longDouble(n *node, i, slot int) int {
 	end, integer := s.text.Number(i)
 	if end < 0 || integer {
 		return 0
@@ -113,10 +113,10 @@ func (s *Shredder) longDouble(v *column.Vector, i, slot int) int {
 	// A zero may be a number too small for a double, which convert tells apart.
 	token := s.text.Bytes(i, end)
 	f, err := strconv.ParseFloat(unsafe.String(&token[0], len(token)), 64)
-	if err != nil || f == 0 {
+	if err != nil || f == 0 || !n.declared && !scalar.FloatKeeps(token, f, 64) {
 		return 0
 	}
-	putWord(v, slot, int64(math.Float64bits(f)))
+	putWord(n.vector, slot, int64(math.Float64bits(f)))
 	return end
 }
 

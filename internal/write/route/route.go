@@ -35,13 +35,11 @@ type Partitions struct {
 	mu    sync.Mutex
 	ids   map[string]uint32
 	all   []target.Partition
-	// spelled marks the keys that keepSpelledNull has dealt with.
-	spelled []bool
 }
 
 // New returns a set with no partitions, or with the only one if there are no keys.
 func New(rules Rules) *Partitions {
-	p := &Partitions{rules: rules, ids: map[string]uint32{}, spelled: make([]bool, len(rules.Keys))}
+	p := &Partitions{rules: rules, ids: map[string]uint32{}}
 	if len(rules.Keys) == 0 {
 		p.all = []target.Partition{{}}
 	}
@@ -67,28 +65,15 @@ func (p *Partitions) id(values []partition.Value) (uint32, error) {
 	defer p.mu.Unlock()
 	id, ok := p.ids[name.String()]
 	if ok {
-		p.keepSpelledNull(id, values)
 		return id, nil
 	}
 	if len(p.all) == p.rules.MaxPartitions {
 		return 0, fault.Mark(fault.ErrLimit, fmt.Errorf("the records pass the limit of %d partitions; "+
-			"partition by something coarser, such as day(path), or raise --max-partitions", p.rules.MaxPartitions))
+			"raise --max-partitions, or give a new table a coarser key, such as day(path)", p.rules.MaxPartitions))
 	}
 	id = uint32(len(p.all))
 	p.ids[name.String()], p.all = id, append(p.all, target.Partition{ID: id, Values: values})
 	return id, nil
-}
-
-// keepSpelledNull makes sure that All shows text which spells Hive's null, at
-// least once for each key, though a real null may have reached its partition first.
-func (p *Partitions) keepSpelledNull(id uint32, values []partition.Value) {
-	for i, v := range values {
-		if v.Text == partition.HiveNull && !p.spelled[i] {
-			p.spelled[i], p.all = true, slices.Clone(p.all) // Callers of All may be reading it.
-			p.all[id].Values = slices.Clone(p.all[id].Values)
-			p.all[id].Values[i] = v
-		}
-	}
 }
 
 // Router returns a router for batches of the fields, or nil if there are no keys.
@@ -111,6 +96,8 @@ type router struct {
 	short       map[uint64]uint32
 	long        map[string]uint32
 	fingerprint []byte
+	// notes are those of the last row.
+	notes []*shred.Note
 }
 
 func newRouter(rules Rules, partitions *Partitions, fields []schema.Field) shred.Router {
@@ -120,16 +107,55 @@ func newRouter(rules Rules, partitions *Partitions, fields []schema.Field) shred
 	r := &router{rules: rules, partitions: partitions, short: map[uint64]uint32{}, long: map[string]uint32{}}
 	for _, key := range rules.Keys {
 		field, indexes := fieldpath.Find(fields, key.Source)
-		r.sources = append(r.sources, newSource(key, field.Type, indexes, rules.Times))
+		s := source{key: key, typ: field.Type, indexes: indexes, times: rules.Times}
+		if rules.Hive && key.Transform == partition.Identity && field.Type.Textual() {
+			s.asNull = &shred.Note{Change: shred.NullPartition, Path: key.Name}
+			if key.IsColumn() {
+				s.asNull.Change = shred.EmptyPartition
+			}
+		}
+		r.sources = append(r.sources, s)
 	}
 	return r
 }
 
+// Sources implements shred.Router.
+func (r *router) Sources() []shred.Source {
+	sources := make([]shred.Source, len(r.sources))
+	for i, s := range r.sources {
+		sources[i] = shred.Source{Indexes: s.indexes, Time: s.key.Transform.Temporal(), PathOnly: r.rules.Hive && s.key.IsColumn()}
+	}
+	return sources
+}
+
+// Notes implements shred.Router.
+func (r *router) Notes() []*shred.Note { return r.notes }
+
+// checkHiveText deals with the texts that a Hive table reads back as null.
+func (r *router) checkHiveText(s *source, text []byte) error {
+	if len(text) > 0 && string(text) != `\N` && string(text) != partition.HiveNull {
+		return nil
+	}
+	if len(text) > 0 && s.key.IsColumn() {
+		return s.reject(string(text), "would read as null, as the value of a Hive partition",
+			fmt.Sprintf("correct the value, or keep it in a column: load into a new table with --partition-by %s_part=%[1]s", s.key.Name))
+	}
+	// A checker sees every field that is left to inference as text, so its notes could be wrong.
+	if r.partitions != nil {
+		r.notes = append(r.notes, s.asNull)
+	}
+	return nil
+}
+
 // Route implements shred.Router.
 func (r *router) Route(batch *column.Batch) (uint32, error) {
-	r.fingerprint = r.fingerprint[:0]
+	r.fingerprint, r.notes = r.fingerprint[:0], r.notes[:0]
 	for i := range r.sources {
-		v, err := r.sources[i].last(batch)
+		s := &r.sources[i]
+		v, err := s.last(batch)
+		if v != nil && s.asNull != nil {
+			err = r.checkHiveText(s, v.Text(v.Count-1))
+		}
 		if err != nil {
 			return 0, err
 		}
@@ -151,12 +177,15 @@ func (r *router) Route(batch *column.Batch) (uint32, error) {
 	if err != nil || r.partitions == nil {
 		return 0, err
 	}
-	if id, err = r.partitions.id(values); err == nil && short {
+	if id, err = r.partitions.id(values); err != nil {
+		return 0, err
+	}
+	if short {
 		r.short[word] = id
-	} else if err == nil {
+	} else {
 		r.long[string(r.fingerprint)] = id
 	}
-	return id, err
+	return id, nil
 }
 
 // packed returns a fingerprint as a word, if it fits one. No fingerprint starts another,
@@ -193,12 +222,14 @@ func (r *router) values(batch *column.Batch) ([]partition.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if values[i].Null = v == nil; v != nil {
+		values[i].Null = v == nil
+		if v != nil {
 			values[i].Text = s.format(v)
 		}
 		folder := len(partition.Path(r.rules.Keys[i:i+1], values[i:i+1]))
-		if length += folder; r.rules.MaxFolder > 0 && folder > r.rules.MaxFolder+1 || r.rules.MaxPath > 0 && length > r.rules.MaxPath {
-			return nil, s.reject(values[i].Text, "is too long for a partition's path", "shorten it, or partition by another field")
+		length += folder
+		if r.rules.MaxFolder > 0 && folder > r.rules.MaxFolder+1 || r.rules.MaxPath > 0 && length > r.rules.MaxPath {
+			return nil, s.reject(values[i].Text, "is too long for a partition's path", "shorten it, or load into a new table that is partitioned by another field")
 		}
 	}
 	return values, nil

@@ -25,12 +25,10 @@ type source struct {
 	typ     schema.Type
 	indexes []int
 	times   scalar.TimeFormats
+	// asNull is the note for text that becomes a null partition. It is nil if none can.
+	asNull *shred.Note
 	// derived holds the latest transformed value.
 	derived column.Vector
-}
-
-func newSource(key partition.Key, typ schema.Type, indexes []int, times scalar.TimeFormats) source {
-	return source{key: key, typ: typ, indexes: indexes, times: times}
 }
 
 // last returns a vector whose last value is the key's for the batch's last row, or nil for null.
@@ -156,7 +154,7 @@ func (s *source) truncate(v *column.Vector) (*column.Vector, error) {
 	}
 	// A partition that wrapped around would hide the row from queries for a range.
 	return nil, s.reject(scalar.Format(s.typ, v, v.Count-1),
-		fmt.Sprintf("truncates to less than %s holds", s.typ), "widen the type with --column, or change the width in --partition-by")
+		fmt.Sprintf("truncates to less than %s holds", s.typ), "correct the value, or load into a new table with a wider type or another width in --partition-by")
 }
 
 func (s *source) reject(text, reason, remedy string) *shred.Reject {

@@ -1,5 +1,4 @@
-// Package keymatch decides which field of a struct a JSON key belongs to.
-package keymatch
+package fieldpath
 
 import (
 	"strings"
@@ -7,13 +6,13 @@ import (
 	"github.com/athenaload/athenaload/schema"
 )
 
-// Matcher matches keys to the fields of one struct.
+// Matcher decides which field of a struct a JSON key belongs to.
 type Matcher struct {
 	exact, byName, folded map[string]int
 }
 
-// New returns the matcher for the fields.
-func New(fields []schema.Field) Matcher {
+// NewMatcher returns the matcher for the fields.
+func NewMatcher(fields []schema.Field) Matcher {
 	m := Matcher{map[string]int{}, map[string]int{}, map[string]int{}}
 	names := map[string]bool{}
 	for _, f := range fields {

@@ -1,0 +1,57 @@
+package shred
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/athenaload/athenaload/internal/columns/declare"
+	"github.com/athenaload/athenaload/schema"
+)
+
+// explain says why n refused a value, whose text is in the scratch buffer, and what to do about it.
+func (s *Shredder) explain(n *node, token []byte, err error) (reason, remedy string) {
+	if _, changes := errors.AsType[changeError](err); changes {
+		reason = fmt.Sprintf("does not fit %s: it %v, and only a declared type may change a value", typeName(n.typ), err)
+		return reason, fmt.Sprintf("correct the value, or allow the change with %s; to keep it as it is, %s", n.declaration(), n.asText())
+	}
+	reason = fmt.Sprintf("does not fit %s: it %v", typeName(n.typ), err)
+	switch {
+	case errors.Is(err, errMisread):
+		return reason, "load into a new table with --format parquet, or " + n.asText()
+	case errors.Is(err, errNotTime) && n.customTimes:
+		return reason, s.options.Times.Remedy(s.scratch)
+	case errors.Is(err, errNotTime):
+		return reason, fmt.Sprintf("%s; --time-format applies once the type is declared, with %s", s.options.Times.Remedy(s.scratch), n.declaration())
+	case n.typ.Kind == schema.Struct && token[0] == '[' && !n.inTable:
+		return reason, fmt.Sprintf("correct the value, or declare an array: a path into one is written %s[].FIELD", n.path)
+	}
+	return reason, "correct the value, or " + n.asText()
+}
+
+func typeName(t schema.Type) string {
+	switch {
+	case t.Variant == schema.Fixed:
+		return fmt.Sprintf("fixed(%d)", t.Length)
+	case t.Variant != "":
+		return string(t.Variant)
+	case t.Nested():
+		return string(t.Kind)
+	}
+	return t.String()
+}
+
+// declaration returns the flag that declares the type which n has. A map's keys have no path, so theirs declares the map.
+func (n *node) declaration() string {
+	if n.keyOf != nil {
+		n = n.keyOf
+	}
+	return fmt.Sprintf("--column '%s %s'", n.path, n.typ)
+}
+
+// asText says how to store n's values as text.
+func (n *node) asText() string {
+	if m := n.keyOf; m != nil {
+		return declare.Retype(m.path, fmt.Sprintf("map<string,%s>", m.typ.Fields[1].Type), m.inTable)
+	}
+	return declare.Retype(n.path, "string", n.inTable)
+}
