@@ -33,6 +33,8 @@ const (
 	EmptyPartition
 	// NullPartition was text that a Hive table takes for null, in a field that keeps the text beside its partition.
 	NullPartition
+	// Undecodable counts the U+FFFD in input that is not UTF-8. Its Path is the input and line of the first.
+	Undecodable
 )
 
 // NamedDrops is the number of dropped fields that a Shredder names.
@@ -67,6 +69,9 @@ func (n Note) Warning() string {
 		return fmt.Sprintf("%s: is string, but got something other than text in %s, now stored as its JSON", n.Path, n.counted("value"))
 	case otherSpelling:
 		return fmt.Sprintf("%s: also takes the key %q, since keys that differ only in case share a column", n.Path, n.Key)
+	case Undecodable:
+		return fmt.Sprintf("%s: U+FFFD, which stands for bytes that are no character in the input's encoding, is in %s from here on; check --encoding and the input",
+			n.Path, n.counted("place"))
 	case EmptyPartition:
 		return fmt.Sprintf(`%s: an empty partition value became null in %s; to keep "" in the column, load into a new table with --partition-by %[1]s_part=%[1]s`,
 			n.Path, n.counted("row"))
