@@ -22,14 +22,14 @@ func TestRealObjects(t *testing.T) {
 		servers.Put(t, key, []byte(text))
 	}
 	for _, arg := range []string{"logs", "logs/*"} {
-		sources := must(Expand(t.Context(), "s3://"+servers.Bucket+"/"+servers.Prefix+arg, options.S3))
+		sources := must(find(t.Context(), "s3://"+servers.Bucket+"/"+servers.Prefix+arg, options.S3))
 		ranges := slices.Concat(must(Split(t.Context(), sources, 3, options))...)
 		if len(ranges) != 5 || must(readText(newReader(t, options, ranges...))) != big+small {
 			t.Errorf("%s: the text of %d ranges differs", arg, len(ranges))
 		}
 	}
 
-	pinned := must(Expand(t.Context(), servers.Location("logs")+"b.gz", options.S3))
+	pinned := must(find(t.Context(), servers.Location("logs")+"b.gz", options.S3))
 	servers.Put(t, "logs/b.gz", []byte(big))
 	if _, err := readText(newReader(t, options, pinned...)); !errors.Is(err, errChanged) {
 		t.Errorf("a replaced object: %v", err)

@@ -15,7 +15,7 @@ import (
 func TestFIFO(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "fifo")
 	must(0, syscall.Mkfifo(path, 0o600))
-	sources := must(Expand(t.Context(), path, nil))
+	sources := must(find(t.Context(), path, nil))
 	go func() { must(0, os.WriteFile(path, []byte("{}\n"), 0)) }()
 	r := newReader(t, Options{Spool: true, TempDir: t.TempDir()}, sources...)
 	for range 2 {
@@ -33,7 +33,17 @@ func TestFIFO(t *testing.T) {
 }
 
 func TestDrainLeavesDevicesAlone(t *testing.T) {
-	must(0, newReader(t, Options{}, must(Expand(t.Context(), "/dev/zero", nil))...).Drain())
+	// Any read of the device fails, since the context has ended; without that, one would never end.
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	opened := must(os.Open("/dev/zero"))
+	defer opened.Close()
+	for _, source := range append(must(find(t.Context(), "/dev/zero", nil)), FromReader("stdin", opened)) {
+		r := must(NewReader(ctx, []Source{source}, Options{}))
+		if err := errors.Join(r.Drain(), r.Close()); err != nil {
+			t.Errorf("%s was read: %v", source.Name, err)
+		}
+	}
 }
 
 func TestLinksAreFollowedOnce(t *testing.T) {
@@ -42,7 +52,51 @@ func TestLinksAreFollowedOnce(t *testing.T) {
 	must(0, os.Mkdir("in", 0o700))
 	must(0, os.Symlink("../real", "in/link"))
 	must(0, os.Symlink(".", "in/loop"))
-	if sources := must(Expand(t.Context(), "in", nil)); len(sources) != 1 || sources[0].Name != "in/link/a" {
+	if sources := must(find(t.Context(), "in", nil)); len(sources) != 1 || sources[0].Name != "in/link/a" {
 		t.Errorf("got %v", sources)
 	}
+}
+
+func TestAFileIsFoundOnceThroughLinks(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"in/day1/a", "in/day2/b", "in/z", "other/c", "other/deep/d", "c"} {
+		writeFile(name, "{}")
+	}
+	for link, target := range map[string]string{
+		"in/current": "day2", "in/latest": "z", "in/_last": "z", "alias": "in", "deep": "other/deep", "out/1": "../c", "out/2": "../c",
+	} {
+		must(0, os.MkdirAll(filepath.Dir(link), 0o700))
+		must(0, os.Symlink(target, link))
+	}
+	must(0, syscall.Mkfifo("fifo", 0o600))
+	checkFinds(t, "", Options{}, []findCase{
+		{args: "in", want: "in/day1/a in/day2/b in/z"},
+		{args: "in/*", want: "in/day1/a in/day2/b in/z"},
+		{args: "in/latest alias in", want: "in/latest alias/day1/a alias/day2/b"},
+		{args: "in/z ./in//z in/day1/../z " + must(filepath.Abs("in/z")), want: "in/z"},
+		{args: "out c", want: "out/1"},
+		{args: "fifo ./fifo", want: "fifo"},
+		// After a link, ".." is the folder above its target.
+		{args: "deep/../c other/c c", want: "deep/../c c"},
+	})
+	t.Chdir("deep")
+	if got, want := must(find(t.Context(), "../c*", nil))[0].Path, followLinks("../c"); !sameFile(got, want) {
+		t.Errorf("from a linked folder, ../c* is %s", got)
+	}
+}
+
+func TestHardLinksAreSeparateInputs(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile("in/a", "{}")
+	must(0, os.Link("in/a", "in/b"))
+	checkFinds(t, "", Options{}, []findCase{{args: "in in/b", want: "in/a in/b"}})
+
+	if _, err := os.Stat("IN"); err == nil { // The disk ignores case.
+		checkFinds(t, "", Options{}, []findCase{{args: "in IN/A", want: "in/a in/b"}})
+		return
+	}
+	must(0, os.Mkdir("IN", 0o700))
+	must(0, os.Link("in/a", "IN/a"))
+	must(0, os.Link("in/a", "in/A"))
+	checkFinds(t, "", Options{}, []findCase{{args: "in IN", want: "in/A in/a in/b IN/a"}})
 }

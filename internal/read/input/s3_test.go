@@ -110,7 +110,7 @@ func TestObjectsResumeAndSplit(t *testing.T) {
 		want.WriteString(text)
 	}
 	options := b.serve(t)
-	sources := must(Expand(t.Context(), "s3://b/in", options.S3))
+	sources := must(find(t.Context(), "s3://b/in", options.S3))
 	r := newReader(t, options, sources...)
 	for range 22 {
 		must(0, r.Next(new(Chunk)))
@@ -134,7 +134,7 @@ func TestObjectsResumeAndSplit(t *testing.T) {
 func TestObjectsArePinned(t *testing.T) {
 	b := &bucket{objects: map[string]string{"a": "{\"v\":1}\n"}, versions: map[string]string{"v1": "{\"v\":1}\n"}}
 	options := b.serve(t)
-	source := must(Expand(t.Context(), "s3://b/a", options.S3))[0]
+	source := must(find(t.Context(), "s3://b/a", options.S3))[0]
 	b.change(func() { b.objects["a"] = "{\"v\":2}\n" })
 	if _, err := readText(newReader(t, options, source)); !errors.Is(err, errChanged) {
 		t.Errorf("without versions: %v", err)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,14 +14,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/store/location"
 )
-
-const s3Scheme = "s3://"
-
-func splitURL(url string) (bucket, key string) {
-	bucket, key, _ = strings.Cut(strings.TrimPrefix(url, s3Scheme), "/")
-	return bucket, key
-}
 
 func connect(client func() (*s3.Client, error)) (*s3.Client, error) {
 	if client == nil {
@@ -38,99 +31,136 @@ func httpStatus(err error) int {
 	return 0
 }
 
-func expandS3(ctx context.Context, url string, newClient func() (*s3.Client, error)) ([]Source, error) {
-	bucket, key := splitURL(url)
-	if bucket == "" || strings.ContainsAny(bucket, globCharacters) {
-		return nil, fault.Config("input %q must name one bucket, as in s3://bucket/path/", url)
+// scanS3 finds the objects of an object's URL, a prefix or a glob.
+func scanS3(ctx context.Context, place location.Location, newClient func() (*s3.Client, error)) (*scan, error) {
+	if strings.ContainsAny(place.Bucket, globCharacters) {
+		return nil, fault.Config("input %q must name one bucket, as in s3://bucket/path/", place)
 	}
 	client, err := connect(newClient)
 	if err != nil {
 		return nil, err
 	}
-	sources, err := findObjects(ctx, client, bucket, key)
+	l := lister{client: client, bucket: place.Bucket}
+	err = l.find(ctx, place.Path)
 	switch {
 	case httpStatus(err) == http.StatusNotFound:
-		return nil, fault.Config("input %q: the bucket does not exist", url)
+		return nil, fault.Config("input %q: the bucket does not exist", place)
 	case err != nil:
-		return nil, fmt.Errorf("input %q: %w", url, err)
-	case len(sources) == 0:
-		return nil, fault.Config("input %q has no objects %s", url, skippedNote)
+		return nil, fmt.Errorf("input %q: %w", place, err)
+	case len(l.files) == 0:
+		return nil, fault.Config("input %q has no objects %s", place, skippedNote)
 	}
-	// Directory buckets list in no order.
-	slices.SortFunc(sources, func(a, b Source) int { return strings.Compare(a.Path, b.Path) })
-	return sources, nil
+	return &l.scan, nil
 }
 
-// findObjects takes key for an object, else for a folder, else for a glob.
-func findObjects(ctx context.Context, client *s3.Client, bucket, key string) ([]Source, error) {
-	var object []Source
+type lister struct {
+	scan
+	client *s3.Client
+	bucket string
+}
+
+// find takes key for an object, else for a folder, else for a glob.
+func (l *lister) find(ctx context.Context, key string) error {
+	var emptyObject *s3.HeadObjectOutput
 	var denied error
 	folder := key
 	if key != "" && !strings.HasSuffix(key, "/") {
 		folder += "/"
-		head, err := client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &bucket, Key: &key})
+		head, err := l.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &l.bucket, Key: &key})
 		switch {
+		case err == nil && aws.ToInt64(head.ContentLength) > 0:
+			l.add(key, head.ContentLength, head.ETag, head.VersionId)
+			return nil
 		case err == nil:
-			object = []Source{objectSource(bucket, key, head.ContentLength, head.ETag, head.VersionId)}
-			if object[0].Size > 0 { // an empty one may only mark a folder
-				return object, nil
-			}
+			emptyObject = head // It may only mark a folder.
 		case httpStatus(err) == http.StatusForbidden:
 			// Also the answer for a missing key, if listing is allowed only under some prefixes.
 			denied = err
 		case httpStatus(err) != http.StatusNotFound:
-			return nil, err
+			return err
 		}
 	}
-	sources, err := list(ctx, client, bucket, folder, func(name string) bool { return !hiddenPath(name[len(folder):], "") })
-	if object != nil && len(sources) == 0 && (err == nil || httpStatus(err) == http.StatusForbidden) {
-		return object, nil
+	err := l.list(ctx, folder, folder, "")
+	if len(l.files) > 0 {
+		return err
 	}
-	if wild := strings.IndexAny(key, globCharacters); wild >= 0 && err == nil && len(sources) == 0 {
+	if emptyObject != nil && (err == nil || httpStatus(err) == http.StatusForbidden) {
+		l.add(key, emptyObject.ContentLength, emptyObject.ETag, emptyObject.VersionId)
+		return nil
+	}
+	if wild := strings.IndexAny(key, globCharacters); wild >= 0 && err == nil {
 		base := strings.LastIndexByte(key[:wild], '/') + 1
 		pattern := strings.TrimSuffix(key[base:], "/")
 		if !doublestar.ValidatePattern(pattern) {
-			return nil, fault.Mark(fault.ErrConfig, doublestar.ErrBadPattern)
+			return fault.Mark(fault.ErrConfig, doublestar.ErrBadPattern)
 		}
-		return list(ctx, client, bucket, key[:wild], func(name string) bool { return matches(pattern, name[base:]) })
+		return l.list(ctx, key[:wild], key[:base], pattern)
 	}
-	if len(sources) == 0 && denied != nil {
-		return nil, denied
+	if denied != nil {
+		return denied
 	}
-	return sources, err
+	return err
 }
 
-// matches reports whether pattern matches name or one of the folders above it.
-func matches(pattern, name string) bool {
-	if hiddenPath(name, pattern) {
-		return false
-	}
-	for ; name != "." && name != "/"; name = path.Dir(name) {
-		if doublestar.MatchUnvalidated(pattern, name) {
-			return true
-		}
-	}
-	return false
-}
-
-func list(ctx context.Context, client *s3.Client, bucket, prefix string, wanted func(key string) bool) ([]Source, error) {
-	var sources []Source
-	pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
+// list adds the objects that start with prefix and whose names below folder match pattern, if there is one.
+func (l *lister) list(ctx context.Context, prefix, folder, pattern string) error {
+	pages := s3.NewListObjectsV2Paginator(l.client, &s3.ListObjectsV2Input{Bucket: &l.bucket, Prefix: &prefix})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, object := range page.Contents {
-			if key := aws.ToString(object.Key); strings.HasPrefix(key, prefix) && !strings.HasSuffix(key, "/") && wanted(key) {
-				sources = append(sources, objectSource(bucket, key, object.Size, object.ETag, nil))
+			key := aws.ToString(object.Key)
+			if !strings.HasPrefix(key, prefix) || strings.HasSuffix(key, "/") {
+				continue
+			}
+			matched, found := match(pattern, key[len(folder):])
+			if !found {
+				continue
+			}
+			switch part, name := hiddenPart(key[len(folder):], pattern); {
+			case part == "":
+				l.add(key, object.Size, object.ETag, nil)
+				if whole := strings.TrimSuffix(folder+matched, "/"); whole != key {
+					l.folders = appendUnlessLast(l.folders, l.url(whole))
+				}
+			case !isMarker(name):
+				url := l.url(folder + part)
+				l.skipped = appendUnlessLast(l.skipped, skippedName{url, url})
 			}
 		}
 	}
-	return sources, nil
+	return nil
 }
 
-func objectSource(bucket, key string, size *int64, etag, version *string) Source {
-	url := s3Scheme + bucket + "/" + key
-	return Source{Name: url, Path: url, Size: aws.ToInt64(size), ETag: aws.ToString(etag), VersionID: aws.ToString(version)}
+// match returns name, or the nearest folder above it, if pattern matches that. An empty pattern matches the top folder, "".
+func match(pattern, name string) (matched string, found bool) {
+	if pattern == "" {
+		return "", true
+	}
+	for ; name != "." && name != "/"; name = path.Dir(name) {
+		if doublestar.MatchUnvalidated(pattern, name) {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+func (l *lister) url(key string) string {
+	return location.Location{Bucket: l.bucket, Path: key}.String()
+}
+
+func (l *lister) add(key string, size *int64, etag, version *string) {
+	url := l.url(key)
+	source := Source{Name: url, Path: url, Size: aws.ToInt64(size), ETag: aws.ToString(etag), VersionID: aws.ToString(version)}
+	l.files = append(l.files, foundFile{Source: source, identity: url})
+}
+
+// appendUnlessLast keeps a list of folders short, since a listing gives each one's objects in a row.
+func appendUnlessLast[T comparable](list []T, item T) []T {
+	if len(list) > 0 && list[len(list)-1] == item {
+		return list
+	}
+	return append(list, item)
 }

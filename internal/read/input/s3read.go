@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/athenaload/athenaload/internal/store/location"
 )
 
 const (
@@ -177,7 +179,8 @@ func fetch(ctx context.Context, client *s3.Client, source Source, at int64, data
 		if n > 0 {
 			fruitless = 0
 		}
-		if fruitless++; fruitless >= client.Options().Retryer.MaxAttempts() || ctx.Err() != nil {
+		fruitless++
+		if fruitless >= client.Options().Retryer.MaxAttempts() || ctx.Err() != nil {
 			return fmt.Errorf("the connection broke at byte %d: %w", at, err)
 		}
 	}
@@ -186,8 +189,8 @@ func fetch(ctx context.Context, client *s3.Client, source Source, at int64, data
 // get asks by ETag, and by version only if the object has been replaced,
 // since that takes a permission of its own (s3:GetObjectVersion).
 func get(ctx context.Context, client *s3.Client, source Source, at, size int64) (io.ReadCloser, error) {
-	bucket, key := splitURL(source.Path)
-	request := &s3.GetObjectInput{Bucket: &bucket, Key: &key, Range: aws.String(fmt.Sprintf("bytes=%d-%d", at, at+size-1))}
+	place := location.Parse(source.Path)
+	request := &s3.GetObjectInput{Bucket: &place.Bucket, Key: &place.Path, Range: aws.String(fmt.Sprintf("bytes=%d-%d", at, at+size-1))}
 	if source.ETag != "" {
 		request.IfMatch = &source.ETag
 	}

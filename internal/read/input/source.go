@@ -10,6 +10,8 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"github.com/athenaload/athenaload/internal/store/location"
 )
 
 // Source is one input. A file or an S3 object can be stored as JSON and read by another process.
@@ -64,8 +66,8 @@ func FromReader(name string, r io.Reader) Source {
 	return source
 }
 
-// Portable reports whether the source survives being stored as JSON.
-func (s Source) Portable() bool { return s.reader == nil && !s.Stream }
+// portable reports whether the source survives being stored as JSON.
+func (s Source) portable() bool { return s.reader == nil && !s.Stream }
 
 // Length is the number of stored bytes that the source owns; zero for a stream.
 func (s Source) Length() int64 {
@@ -75,7 +77,7 @@ func (s Source) Length() int64 {
 	return s.Size
 }
 
-func (s Source) onS3() bool { return strings.HasPrefix(s.Path, s3Scheme) }
+func (s Source) onS3() bool { return location.Parse(s.Path).OnS3() }
 
 // span is the part that is certain to be read. It starts a byte before a
 // range, which shows whether a line starts with the range.

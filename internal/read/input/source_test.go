@@ -15,6 +15,8 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
 	"github.com/athenaload/athenaload/internal/fault"
 )
 
@@ -26,10 +28,15 @@ func numbered(from, to int) string {
 	return text.String()
 }
 
+// find returns the sources of a load with one input.
+func find(ctx context.Context, arg string, client func() (*s3.Client, error)) ([]Source, error) {
+	return (&Finder{S3: client}).Find(ctx, arg)
+}
+
 func writeFile(name, text string) Source {
 	must(0, os.MkdirAll(filepath.Dir(name), 0o700))
 	must(0, os.WriteFile(name, []byte(text), 0o600))
-	return must(Expand(context.Background(), name, nil))[0]
+	return must(find(context.Background(), name, nil))[0]
 }
 
 func readText(r *Reader) (string, error) {
@@ -171,7 +178,7 @@ var expansions = map[string]string{
 
 func checkExpansions(t *testing.T, prefix string, options Options) {
 	for arg, want := range expansions {
-		sources, err := Expand(t.Context(), prefix+arg, options.S3)
+		sources, err := find(t.Context(), prefix+arg, options.S3)
 		var names []string
 		for _, source := range sources {
 			names = append(names, strings.TrimPrefix(filepath.ToSlash(source.Name), prefix))

@@ -25,7 +25,7 @@ func Split(ctx context.Context, sources []Source, n int, options Options) ([][]S
 	defer decoder.close()
 	var left int64
 	for _, source := range sources {
-		if !source.Portable() {
+		if !source.portable() {
 			return nil, fault.Config("%s cannot be shared among shards; give files or s3:// objects", source.Name)
 		}
 		left += source.Length()
