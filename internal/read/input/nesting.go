@@ -30,7 +30,8 @@ var structural = [256]bool{'"': true, '{': true, '}': true, '[': true, ']': true
 func (s *nesting) scan(data []byte) (int, scanState) {
 	for i := 0; i < len(data); {
 		if s.inString {
-			if i = s.scanString(data, i); !s.inString && len(s.closers) == 0 {
+			i = s.scanString(data, i)
+			if !s.inString && len(s.closers) == 0 {
 				return i, balanced
 			}
 		}
@@ -52,7 +53,8 @@ func (s *nesting) scan(data []byte) (int, scanState) {
 			if s.closers[last] != c {
 				return i, mismatched
 			}
-			if s.closers = s.closers[:last]; last == 0 {
+			s.closers = s.closers[:last]
+			if last == 0 {
 				return i, balanced
 			}
 		case '\n':

@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/athenaload/athenaload/internal/store/tempfile"
 )
 
 // stream is a source that delivers its bytes once. Its spool holds the first `spooled` of them.
@@ -21,8 +23,7 @@ type stream struct {
 	ended  bool
 	failed error // bytes may be missing, so no later pass can go on
 
-	spool     *os.File
-	spoolName string // if the system cannot unlink an open file
+	spool     *tempfile.File
 	spooling  bool
 	unspooled bool // bytes were read that the spool lacks
 	spooled   int64
@@ -77,16 +78,14 @@ func (s *stream) readLive(p []byte) (int, error) {
 }
 
 func (s *stream) keep(data []byte) (err error) {
+	const otherRemedy = ", or give --schema or --infer-rows, so that the stream need not be copied"
 	if s.spool == nil {
-		if s.spool, err = os.CreateTemp(s.tempDir, "athenaload-input-*"); err == nil && os.Remove(s.spool.Name()) != nil {
-			s.spoolName = s.spool.Name()
+		if s.spool, err = tempfile.Create(s.tempDir); err != nil {
+			return fmt.Errorf("%w%s", err, otherRemedy)
 		}
 	}
-	if err == nil {
-		_, err = s.spool.Write(data)
-	}
-	if err != nil {
-		return fmt.Errorf("keep a temporary copy (choose another folder with --temp-dir, or stream with --schema or --infer-rows): %w", err)
+	if _, err := s.spool.Write(data); err != nil {
+		return fmt.Errorf("%w%s", tempfile.Explain(err), otherRemedy)
 	}
 	s.spooled += int64(len(data))
 	return nil
@@ -126,10 +125,7 @@ func (s *stream) close() error {
 	if s.spool != nil {
 		errs = append(errs, s.spool.Close())
 	}
-	if s.spoolName != "" {
-		errs = append(errs, os.Remove(s.spoolName))
-	}
-	s.opened, s.spool, s.spoolName = nil, nil, ""
+	s.opened, s.spool = nil, nil
 	return errors.Join(errs...)
 }
 
@@ -184,7 +180,8 @@ func (d *detachedReader) Read(p []byte) (int, error) {
 	}
 	outcome := d.arrived
 	n := copy(p, outcome.data)
-	if outcome.data = outcome.data[n:]; len(outcome.data) > 0 {
+	outcome.data = outcome.data[n:]
+	if len(outcome.data) > 0 {
 		return n, nil
 	}
 	d.arrived = nil

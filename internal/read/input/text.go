@@ -54,7 +54,8 @@ func (t *text) peek(n int) ([]byte, error) {
 }
 
 func (t *text) skip(n int) {
-	if t.pending = t.pending[n:]; len(t.pending) == 0 && cap(t.store) > keptStore {
+	t.pending = t.pending[n:]
+	if len(t.pending) == 0 && cap(t.store) > keptStore {
 		t.store, t.pending = nil, nil
 	}
 }
@@ -97,7 +98,10 @@ func fillAtLeast(from io.Reader, p []byte, least int) (n int, err error) {
 		n += got
 		if got > 0 {
 			idle = 0
-		} else if idle++; idle == patience && err == nil {
+			continue
+		}
+		idle++
+		if idle == patience && err == nil {
 			err = io.ErrNoProgress
 		}
 	}

@@ -134,7 +134,8 @@ func (f *documentFramer) sequence(what string, closer byte, item func(c byte) er
 		if c, err = f.within(what, start); err != nil {
 			return err
 		}
-		if more = c == ','; more {
+		more = c == ','
+		if more {
 			f.advance()
 			c, err = f.within(what, start)
 		} else if c != closer {

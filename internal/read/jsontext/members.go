@@ -111,7 +111,8 @@ func (ms *Members[T]) Add(t Text, i, end int, value T) *Member[T] {
 	m.head = [2]uint64{binary.LittleEndian.Uint64(head[:]), binary.LittleEndian.Uint64(head[8:])}
 	m.mask = headMasks[min(m.Size, headSize)]
 	m.hash = t.hash(i, end)
-	if ms.count++; 4*ms.count > len(ms.table) {
+	ms.count++
+	if 4*ms.count > len(ms.table) {
 		old := ms.table
 		ms.table = make([]*Member[T], max(16, 2*len(old)))
 		for _, kept := range old {

@@ -22,7 +22,8 @@ func (t Text) Number(i int) (end int, integer bool) {
 		}
 	}
 	if t.At(i)|0x20 == 'e' {
-		if i++; t.At(i) == '+' || t.At(i) == '-' {
+		i++
+		if t.At(i) == '+' || t.At(i) == '-' {
 			i++
 		}
 		return t.digits(i), false
@@ -86,7 +87,8 @@ type Plain struct {
 
 // Plain reads the number at i. End is zero for anything else, valid or not.
 func (t Text) Plain(i int) (n Plain, end int) {
-	if n.Negative = t.At(i) == '-'; n.Negative {
+	n.Negative = t.At(i) == '-'
+	if n.Negative {
 		i++
 	}
 	w := t.Word(i)

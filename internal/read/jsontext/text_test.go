@@ -106,7 +106,8 @@ func TestStopFindersAgree(t *testing.T) {
 		want := make([]byte, len(data)/8)
 		for i := range data {
 			c := byte(r.IntN(256))
-			if data[i] = c; c == '"' || c == '\\' || c < ' ' || c >= utf8.RuneSelf {
+			data[i] = c
+			if c == '"' || c == '\\' || c < ' ' || c >= utf8.RuneSelf {
 				want[i/8] |= 1 << (i % 8)
 			}
 		}

@@ -83,7 +83,8 @@ func (p *Pipeline) Convert(ctx context.Context, conversion Conversion) (Tally, e
 	var tally Tally
 	_, err := p.run(ctx, conversion.Extent == Everything, func() step {
 		s := &converting{Conversion: conversion, observer: observer{pipeline: p}, tally: &tally, sink: conversion.Sink.Worker()}
-		if s.Shred.Router = conversion.Partitions.Router(options.Fields); s.Guess != nil {
+		s.Shred.Router = conversion.Partitions.Router(options.Fields)
+		if s.Guess != nil {
 			s.tree = s.Guess.Tree
 		}
 		return s
@@ -110,9 +111,11 @@ func (s *converting) work(c *chunk) error {
 	if s.Guess != nil {
 		guessed = s.Guess.Schema()
 	}
-	if s.observed = s.Guess != nil && guessed == nil; !s.observed {
+	s.observed = s.Guess != nil && guessed == nil
+	if !s.observed {
 		err := s.convert(c, guessed)
-		if s.observed = errors.Is(err, shred.ErrSurprise); !s.observed {
+		s.observed = errors.Is(err, shred.ErrSurprise)
+		if !s.observed {
 			return err
 		}
 	}
@@ -123,7 +126,8 @@ func (s *converting) work(c *chunk) error {
 func (s *converting) convert(c *chunk, guessed *infer.Schema) error {
 	if s.shredder == nil || guessed != s.expecting {
 		options := s.Shred
-		if s.expecting = guessed; guessed != nil {
+		s.expecting = guessed
+		if guessed != nil {
 			options.Expect = guessed.Expect
 		}
 		s.shredder = shred.New(options)

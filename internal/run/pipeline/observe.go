@@ -57,7 +57,8 @@ func (o *observing) finish(c *chunk) error {
 	if err := o.tree.Merge(&o.seen.Root); err != nil {
 		return err
 	}
-	if o.chunks++; o.chunks == o.extent.Chunks || o.extent.reached(o.tally) {
+	o.chunks++
+	if o.chunks == o.extent.Chunks || o.extent.reached(o.tally) {
 		return errEnough
 	}
 	return nil

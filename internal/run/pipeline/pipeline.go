@@ -109,7 +109,8 @@ func (r *pass) serve(ctx context.Context, s step) {
 		} else if err == nil {
 			err = errors.Join(ctx.Err(), s.finish(c))
 		}
-		if done <- err; err != nil {
+		done <- err
+		if err != nil {
 			if !errors.Is(err, errEnded) && !errors.Is(err, errEnough) {
 				p.Cancel(err)
 			}

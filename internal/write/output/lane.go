@@ -45,7 +45,8 @@ func (o *Output) addToTail(l *lane, batch *column.Batch) {
 	}
 	o.taker.TakeRange(l.tail, batch, 0, batch.Rows)
 	used, held := l.tail.Memory()
-	if l.held += held - before; used > o.Budget.Group/16 {
+	l.held += held - before
+	if used > o.Budget.Group/16 {
 		l.tail = nil
 	}
 }

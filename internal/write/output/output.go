@@ -105,7 +105,8 @@ func (w *worker) Batch() *column.Batch { return w.batch }
 
 func (w *worker) Prepare(ids []uint32) (err error) {
 	w.batch.FreeIdle()
-	if w.ids = ids; !w.output.Partitioned {
+	w.ids = ids
+	if !w.output.Partitioned {
 		return nil
 	}
 	w.view = column.Batch{Rows: w.batch.Rows, Columns: w.view.Columns[:0]}

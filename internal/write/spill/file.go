@@ -2,10 +2,9 @@
 package spill
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"os"
+
+	"github.com/athenaload/athenaload/internal/store/tempfile"
 )
 
 // File is bytes that are appended and later read back. Its start stays
@@ -14,9 +13,7 @@ type File struct {
 	dir    string
 	memory int
 	head   []byte
-	file   *os.File
-	// linked is set if the system would not remove the file while it is open.
-	linked bool
+	file   *tempfile.File
 	size   int64
 }
 
@@ -35,16 +32,15 @@ func (f *File) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	if f.file == nil {
-		file, err := os.CreateTemp(f.dir, "athenaload-*")
+		file, err := tempfile.Create(f.dir)
 		if err != nil {
-			return 0, tempError(err)
+			return 0, err
 		}
-		// Without a name it goes away however the process ends.
-		f.file, f.linked = file, os.Remove(file.Name()) != nil
+		f.file = file
 	}
 	n, err := f.file.Write(p)
 	f.size += int64(n)
-	return n, tempError(err)
+	return n, tempfile.Explain(err)
 }
 
 // ReadAt implements io.ReaderAt.
@@ -61,21 +57,10 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 
 // Close forgets the contents. The File can then be written anew.
 func (f *File) Close() error {
-	file, linked := f.file, f.linked
+	file := f.file
 	*f = File{dir: f.dir, memory: f.memory}
 	if file == nil {
 		return nil
 	}
-	err := file.Close()
-	if linked {
-		err = errors.Join(err, os.Remove(file.Name()))
-	}
-	return err
-}
-
-func tempError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("writing a temporary file: %w; name a folder with more room in --temp-dir", err)
+	return file.Close()
 }

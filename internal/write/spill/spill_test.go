@@ -62,7 +62,8 @@ func TestEveryLevelKeepsEachPartitionsOrder(t *testing.T) {
 			var ids []uint32
 			for _, row := range columntest.Render(fields, []*column.Batch{batch}, time.Microsecond) {
 				id := uint32(r.IntN(partitions))
-				if ids = append(ids, id); id >= live {
+				ids = append(ids, id)
+				if id >= live {
 					want[id] = append(want[id], row)
 				}
 			}

@@ -87,7 +87,8 @@ func TestPyarrowReadsEveryTypeAndCodec(t *testing.T) {
 func trinoType(t schema.Type) string {
 	var parts []string
 	for _, f := range t.Fields {
-		if parts = append(parts, trinoType(f.Type)); t.Kind == schema.Struct {
+		parts = append(parts, trinoType(f.Type))
+		if t.Kind == schema.Struct {
 			parts[len(parts)-1] = f.Name + " " + parts[len(parts)-1]
 		}
 	}

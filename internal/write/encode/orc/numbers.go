@@ -130,7 +130,8 @@ func (w *worker) encodeTimestamps(c *encodedColumn) {
 				second, micros := v/microsPerSecond, v%microsPerSecond
 				if micros < 0 {
 					// Bounds also cover misread values, or a filter would disagree with a scan.
-					if micros += microsPerSecond; micros < microsPerMilli {
+					micros += microsPerSecond
+					if micros < microsPerMilli {
 						second--
 						if keepMicros {
 							stats.low = min(stats.low, v-microsPerSecond)

@@ -107,7 +107,8 @@ func summarize(kind schema.Kind, cells []cell) summary {
 			s.textSize.Add(s.textSize, big.NewInt(int64(len(c.text))))
 		}
 	}
-	if s.count = len(s.values) + s.nans; len(s.values) > 0 {
+	s.count = len(s.values) + s.nans
+	if len(s.values) > 0 {
 		order := func(a, b cell) int {
 			if floating {
 				return cmp.Compare(a.float(), b.float())

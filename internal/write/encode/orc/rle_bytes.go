@@ -68,7 +68,8 @@ type bitWriter struct {
 // add appends the low n bits of word, from bit 0 up. Its other bits must be clear.
 func (b *bitWriter) add(word uint64, n int) {
 	b.partial |= word << b.count
-	if b.count += n; b.count >= 64 {
+	b.count += n
+	if b.count >= 64 {
 		b.whole = binary.BigEndian.AppendUint64(b.whole, bits.Reverse64(b.partial))
 		b.count -= 64
 		b.partial = word >> (n - b.count)

@@ -104,7 +104,8 @@ func deltaWidth(values []int64) (width int, monotonic bool) {
 	var steps, irregular int64
 	for i := 2; i < len(values); i++ {
 		step := values[i] - values[i-1]
-		if steps |= step * direction; steps < 0 {
+		steps |= step * direction
+		if steps < 0 {
 			return 0, false
 		}
 		irregular |= step ^ first

@@ -83,7 +83,8 @@ func (s *stripe) plan(e *encoder, batches []*column.Batch) {
 		for from := 0; from < b.Rows; {
 			to := min(b.Rows, from+e.rowGroupRows-s.rows%e.rowGroupRows)
 			spans = append(spans, span{&s.roots[i], from, to, from, to})
-			if s.rows += to - from; s.rows%e.rowGroupRows == 0 {
+			s.rows += to - from
+			if s.rows%e.rowGroupRows == 0 {
 				s.groupEnds = append(s.groupEnds, len(spans))
 			}
 			from = to

@@ -107,7 +107,8 @@ func (b *bounds) plain(l *leaf, room []byte) (lower, upper []byte) {
 	case l.physical == format.Float || l.physical == format.Double:
 		// Readers differ on the order of the two zeros, so a bound at zero takes in both.
 		const negativeZero = math.MinInt64
-		if least, most = floatOrder(least), floatOrder(most); least == 0 {
+		least, most = floatOrder(least), floatOrder(most)
+		if least == 0 {
 			least = negativeZero
 		}
 		if most == negativeZero {

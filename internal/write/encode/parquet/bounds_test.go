@@ -85,7 +85,8 @@ func (o *observed) checkBounds(t *testing.T, name string, kind schema.Kind, lowe
 func leafFields(fields []schema.Field) []schema.Field {
 	var leaves []schema.Field
 	for _, f := range fields {
-		if leaves = append(leaves, leafFields(f.Type.Fields)...); !f.Type.Nested() {
+		leaves = append(leaves, leafFields(f.Type.Fields)...)
+		if !f.Type.Nested() {
 			leaves = append(leaves, f)
 		}
 	}

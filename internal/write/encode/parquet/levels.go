@@ -40,7 +40,8 @@ func (o outline) appendLevels(dst []byte, l *leaf, s stretch) []byte {
 func (o outline) encodeLevels(dst []byte, l *leaf, s stretch) []byte {
 	if l.repWidth > 0 {
 		start := len(dst)
-		if dst = append(dst, 0, 0, 0, 0); o.rep == nil {
+		dst = append(dst, 0, 0, 0, 0)
+		if o.rep == nil {
 			dst = appendRun(dst, 0, s.to-s.from)
 		} else {
 			dst = appendHybrid(dst, o.rep[s.from:s.to], l.repWidth)
@@ -49,7 +50,8 @@ func (o outline) encodeLevels(dst []byte, l *leaf, s stretch) []byte {
 	}
 	if l.defWidth > 0 {
 		start := len(dst)
-		if dst = append(dst, 0, 0, 0, 0); s.slots() == s.to-s.from {
+		dst = append(dst, 0, 0, 0, 0)
+		if s.slots() == s.to-s.from {
 			dst = appendRun(dst, o.level, s.slots())
 		} else {
 			dst = appendHybrid(dst, o.stamp(s), l.defWidth)

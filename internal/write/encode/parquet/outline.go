@@ -133,7 +133,8 @@ func (w *walker) descend(l *leaf) (*step, error) {
 			}
 			w.known = depth + 1
 		}
-		if parent = s; s.count == 0 {
+		parent = s
+		if s.count == 0 {
 			break
 		}
 	}

@@ -40,7 +40,8 @@ func newCursor(ctx context.Context, sources ...source) *Cursor {
 
 // Next moves to the next record, and reports whether there is one.
 func (c *Cursor) Next() bool {
-	if c.steps++; c.steps == 0 && c.err == nil {
+	c.steps++
+	if c.steps == 0 && c.err == nil {
 		c.err = c.ctx.Err()
 	}
 	if c.started && len(c.heap) > 0 {

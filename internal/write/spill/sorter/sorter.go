@@ -7,11 +7,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
+
+	"github.com/athenaload/athenaload/internal/store/tempfile"
 )
 
 const (
@@ -30,13 +30,12 @@ type Sorter struct {
 	arena   []byte
 	entries []entry
 
-	file     *os.File
-	unlinked bool
-	size     int64
-	runs     []run
+	file *tempfile.File
+	size int64
+	runs []run
 }
 
-// entry locates a record in the arena. Its first bytes settle most comparisons.
+// entry locates a record in the arena. Its first bytes decide most comparisons.
 type entry struct {
 	head       uint64
 	start, end uint32
@@ -108,20 +107,15 @@ func (s *Sorter) inMemory() source {
 
 func (s *Sorter) spill() error {
 	if s.file == nil {
-		file, err := os.CreateTemp(s.folder, "athenaload-sort-")
+		file, err := tempfile.Create(s.folder)
 		if err != nil {
-			return spillError(err)
+			return err
 		}
-		// Where an open file can lose its name, not even a killed process leaves it.
-		s.file, s.unlinked = file, os.Remove(file.Name()) == nil
+		s.file = file
 	}
 	err := s.writeRun(newCursor(context.Background(), s.inMemory()))
 	s.arena, s.entries = s.arena[:0], s.entries[:0]
 	return err
-}
-
-func spillError(err error) error {
-	return fmt.Errorf("writing a temporary file (--temp-dir chooses the folder): %w", err)
 }
 
 func (s *Sorter) writeRun(records *Cursor) error {
@@ -130,7 +124,7 @@ func (s *Sorter) writeRun(records *Cursor) error {
 	for records.Next() {
 		framed := append(binary.AppendUvarint(out.AvailableBuffer(), uint64(len(records.Record()))), records.Record()...)
 		if _, err := out.Write(framed); err != nil {
-			return spillError(err)
+			return tempfile.Explain(err)
 		}
 		written.length += int64(len(framed))
 	}
@@ -138,7 +132,7 @@ func (s *Sorter) writeRun(records *Cursor) error {
 		return err
 	}
 	if err := out.Flush(); err != nil {
-		return spillError(err)
+		return tempfile.Explain(err)
 	}
 	s.size += written.length
 	s.runs = append(s.runs, written)
@@ -167,13 +161,10 @@ func (s *Sorter) merge(ctx context.Context, runs []run) *Cursor {
 
 // Close frees the memory and removes the temporary file.
 func (s *Sorter) Close() error {
-	file, unlinked := s.file, s.unlinked
+	file := s.file
 	*s = Sorter{folder: s.folder, memory: s.memory}
 	if file == nil {
 		return nil
 	}
-	if unlinked {
-		return file.Close()
-	}
-	return errors.Join(file.Close(), os.Remove(file.Name()))
+	return file.Close()
 }
