@@ -29,7 +29,7 @@ func (s settings) cover(key partition.Key, values []string, now time.Time) (floa
 	case kind == "enum" && key.Type.Kind != schema.Date:
 		return s.coverEnum(values)
 	case kind == "integer":
-		return s.coverIntegers(values)
+		return s.coverIntegers(key, values)
 	case kind == "date" && (textual || key.Type.Kind == schema.Date || key.Type.Kind == schema.Timestamp):
 		return s.coverDates(values, now)
 	case kind == "injected" && textual:
@@ -52,7 +52,7 @@ func (s settings) coverEnum(values []string) (float64, error) {
 	}
 	for _, value := range values {
 		if strings.Contains(value, ",") || value != strings.TrimSpace(value) {
-			return 0, fmt.Errorf("has the value %q, and a projected value cannot hold a comma or start or end with a space: choose another key", value)
+			return 0, fmt.Errorf("has the value %q, and a projected value cannot hold a comma or start or end with a space: load into a new table with another key", value)
 		}
 		if !known[value] {
 			added = append(added, value)
@@ -62,7 +62,7 @@ func (s settings) coverEnum(values []string) (float64, error) {
 	if len(added) > 0 {
 		s["values"] = strings.Join(listed, ",")
 		if len(listed) > maxEnumValues || len(s["values"]) > maxEnumBytes {
-			return 0, fmt.Errorf("would list %d values in %d bytes, and the most is %d in %d: choose a key with fewer values, or a number or a date",
+			return 0, fmt.Errorf("would list %d values in %d bytes, and the most is %d in %d: load into a new table whose key has fewer values, or is a number or a date",
 				len(listed), len(s["values"]), maxEnumValues, maxEnumBytes)
 		}
 	}
@@ -72,7 +72,7 @@ func (s settings) coverEnum(values []string) (float64, error) {
 	return float64(len(listed)), nil
 }
 
-func (s settings) coverIntegers(values []string) (float64, error) {
+func (s settings) coverIntegers(key partition.Key, values []string) (float64, error) {
 	step, err := s.number("interval", 1)
 	if err != nil {
 		return 0, err
@@ -99,7 +99,7 @@ func (s settings) coverIntegers(values []string) (float64, error) {
 		case (n%step-origin%step)%step != 0:
 			return 0, fmt.Errorf("has the value %s, which steps of %d from %d never reach: change the key's interval", value, step, origin)
 		case (n < origin || n > end || s["range"] == "") && (n < math.MinInt32 || n >= math.MaxInt32):
-			return 0, fmt.Errorf("has the value %s, too large for a projected range: declare the key as string with --column", value)
+			return 0, fmt.Errorf("has the value %s, too large for a projected range: %s", value, adviseText(key))
 		}
 		low, high = min(low, n), max(high, n)
 	}

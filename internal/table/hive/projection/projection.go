@@ -127,8 +127,12 @@ func choose(key partition.Key) (settings, error) {
 		// Years and months are few enough to list.
 		return settings{"type": "enum"}, nil
 	}
-	return nil, fmt.Errorf("key %s is of type %s, and only text, int, bigint and date are projected: declare it with --column '%s string'",
-		key.Name, key.Type, strings.Join(key.Source, "."))
+	return nil, fmt.Errorf("key %s is of type %s, and only text, int, bigint and date are projected: %s", key.Name, key.Type, adviseText(key))
+}
+
+// adviseText names a new table, since the keys of one that exists cannot change type.
+func adviseText(key partition.Key) string {
+	return fmt.Sprintf("load into a new table with --column '%s string'", strings.Join(key.Source, "."))
 }
 
 // fresh returns the properties that cover just the request's partitions.
@@ -215,7 +219,7 @@ func (r Request) cover(properties map[string]string) error {
 		}
 	}
 	if widened && projected > maxProjected {
-		return fmt.Errorf("the keys' ranges would make %.0f partitions, past the %d that a query can scan: use fewer or coarser keys in --partition-by", projected, maxProjected)
+		return fmt.Errorf("the keys' ranges would make %.0f partitions, past the %d that a query can scan: load into a new table with fewer or coarser keys in --partition-by", projected, maxProjected)
 	}
 	return nil
 }
@@ -237,7 +241,7 @@ func (r Request) values(index int) ([]string, error) {
 		}
 		// A dollar sign means a group in the engine's substitution into the template.
 		if strings.Contains(value, "$") || partition.Path(r.Keys[index:index+1], []partition.Value{{Text: value}}) != key.Name+"="+value+"/" {
-			return nil, fmt.Errorf("key %s has the value %q, with a character that cannot stand in a projected path, so no query would see its rows: choose another key", key.Name, value)
+			return nil, fmt.Errorf("key %s has the value %q, with a character that cannot stand in a projected path, so no query would see its rows: load into a new table with another key", key.Name, value)
 		}
 	}
 	return sorted, nil
