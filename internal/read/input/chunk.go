@@ -4,13 +4,12 @@ import (
 	"fmt"
 
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/read/jsontext"
 )
 
 const (
-	// Padding is the spare capacity after a chunk's data, for scanners that read past its end.
-	Padding = 64
-	// MaxRecord is the size of the largest record.
-	MaxRecord = 64 << 20
+	// maxRecord is the size of the largest record.
+	maxRecord = 64 << 20
 
 	defaultChunkSize = 1 << 20
 )
@@ -26,33 +25,35 @@ type Chunk struct {
 	// or one piece of junk, that starts on the input's line Lines[i]; each '\r' in
 	// it stands for a line break in the input.
 	Lines []int64
+	// Converted is set if the source is not UTF-8. U+FFFD in Data may then stand for bytes that were no character.
+	Converted bool
 }
 
-// Error is damage that leaves no way to go on, whatever is done with bad records.
+// damageError is damage that leaves no way to go on, whatever is done with bad records.
 // It is a fault.ErrBadRecord.
-type Error struct {
+type damageError struct {
 	Input  string
 	Line   int64
 	Reason string
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("%s, line %d: %s", e.Input, e.Line, e.Reason) }
-func (e *Error) Unwrap() error { return fault.ErrBadRecord }
+func (e *damageError) Error() string { return fmt.Sprintf("%s, line %d: %s", e.Input, e.Line, e.Reason) }
+func (e *damageError) Unwrap() error { return fault.ErrBadRecord }
 
-func tooLarge(input string, line int64) *Error {
-	return &Error{input, line, "the record passes the limit of 64 MiB; if it is a wrapper around the records, name their array with --records"}
+func tooLarge(input string, line int64) *damageError {
+	return &damageError{input, line, "the record passes the limit of 64 MiB; if it is a wrapper around the records, name their array with --records"}
 }
 
 // reserve returns data with room for n more bytes, a final newline and the padding.
 // Growth is steep and stops near the largest record, so that one leaves little garbage.
 func reserve(data []byte, n int) []byte {
-	need := len(data) + n + 1 + Padding
+	need := len(data) + n + 1 + jsontext.Padding
 	if need <= cap(data) {
 		return data
 	}
 	size := 2 * cap(data)
-	if size > MaxRecord/4 {
-		size = MaxRecord + 2*longLine
+	if size > maxRecord/4 {
+		size = maxRecord + 2*longLine
 	}
 	return append(make([]byte, 0, max(need, size)), data...)
 }

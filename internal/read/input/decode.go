@@ -2,7 +2,6 @@ package input
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/transform"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/athenaload/athenaload/internal/fault"
 )
@@ -25,12 +24,11 @@ var (
 // decoder turns stored bytes into UTF-8. It keeps its buffers from one source to the next.
 type decoder struct {
 	charset encoding.Encoding // nil for UTF-8
-	utf16   binary.ByteOrder  // set if charset is UTF-16
-	unicode bool              // charset can spell U+FFFD
 	// Two layers, because Firehose compresses CloudWatch's gzip again.
 	layers          [2]layer
 	stored, decoded text
 	plain           bool // the source last opened needed no decompression or decoding
+	converted       bool // it was decoded from another character set
 }
 
 type layer struct {
@@ -52,8 +50,7 @@ func newDecoder(charset string) (*decoder, error) {
 		// Its decoder would hide invalid bytes from the scanner.
 		return &decoder{}, nil
 	}
-	order := map[string]binary.ByteOrder{"utf-16le": binary.LittleEndian, "utf-16be": binary.BigEndian}[name]
-	return &decoder{charset: found, utf16: order, unicode: name == "gb18030"}, nil
+	return &decoder{charset: found}, nil
 }
 
 func (d *decoder) open(stored io.Reader, name string) (*text, error) {
@@ -72,30 +69,26 @@ func (d *decoder) unwrap(t *text, name string) (*text, error) {
 		return nil, err
 	}
 	if reason := foreignBinary(head, d.charset != nil); reason != "" {
-		return nil, &Error{name, 1, reason}
+		return nil, &damageError{name, 1, reason}
 	}
+	charset := d.charset
 	switch {
 	case bytes.HasPrefix(head, utf8BOM):
 		t.skip(len(utf8BOM))
-	case bytes.HasPrefix(head, []byte("\xff\xfe")):
-		t.skip(2)
-		t = d.decoded.reset(transform.NewReader(t, strictUTF16{order: binary.LittleEndian}))
-	case bytes.HasPrefix(head, []byte("\xfe\xff")):
-		t.skip(2)
-		t = d.decoded.reset(transform.NewReader(t, strictUTF16{order: binary.BigEndian}))
-	case d.utf16 != nil:
-		t = d.decoded.reset(transform.NewReader(t, strictUTF16{order: d.utf16}))
-	case d.unicode:
-		t = d.decoded.reset(transform.NewReader(t, d.charset.NewDecoder()))
-	case d.charset != nil:
-		t = d.decoded.reset(transform.NewReader(t, strict{d.charset.NewDecoder()}))
+		charset = nil
+	case bytes.HasPrefix(head, []byte("\xff\xfe")), bytes.HasPrefix(head, []byte("\xfe\xff")):
+		charset = unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM) // The mark gives the order.
 	}
+	if charset != nil {
+		t = d.decoded.reset(charset.NewDecoder().Reader(t))
+	}
+	d.converted = charset != nil
 	d.plain = t == &d.stored
 	if head, err = t.peek(firstWindow); err != nil {
 		return nil, err
 	}
 	if reason := foreignText(head); reason != "" {
-		return nil, &Error{name, 1, reason}
+		return nil, &damageError{name, 1, reason}
 	}
 	return t, nil
 }
@@ -168,19 +161,4 @@ func (u unpacker) explain(err error) error {
 		return fmt.Errorf("the %s stream is cut off (%w); fetch or write it again", u.codec, io.ErrUnexpectedEOF)
 	}
 	return fmt.Errorf("unpack %s: %w", u.codec, err)
-}
-
-// strict is for character sets without U+FFFD, where that rune can only stand for
-// bytes that mean nothing. It makes them invalid UTF-8, so that their record is rejected.
-type strict struct{ transform.Transformer }
-
-func (s strict) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
-	nDst, nSrc, err = s.Transformer.Transform(dst, src, atEOF)
-	for rest := dst[:nDst]; ; {
-		i := bytes.Index(rest, []byte("\ufffd"))
-		if i < 0 {
-			return nDst, nSrc, err
-		}
-		rest = rest[i+copy(rest[i:], "\xff\xff\xff"):]
-	}
 }

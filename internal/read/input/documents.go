@@ -198,7 +198,7 @@ func (c *cursor) cutOff(err error, what string, start int64) error {
 
 // nested appends the object, array or string at the cursor to out.
 func (c *cursor) nested(out []byte) ([]byte, error) {
-	start, limit := c.line, len(out)+MaxRecord
+	start, limit := c.line, len(out)+maxRecord
 	for {
 		data, err := c.window()
 		if err != nil {
@@ -255,7 +255,7 @@ func (c *cursor) strayText(out []byte) ([]byte, error) {
 }
 
 func (c *cursor) until(out []byte, ends func(byte) bool) ([]byte, error) {
-	for limit := len(out) + MaxRecord; len(out) <= limit; {
+	for limit := len(out) + maxRecord; len(out) <= limit; {
 		data, err := c.window()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 			return out, nil
@@ -280,5 +280,5 @@ func (c *cursor) unbalanced(closer byte) error {
 }
 
 func (c *cursor) damage(line int64, format string, args ...any) error {
-	return &Error{c.name, line, fmt.Sprintf(format, args...)}
+	return &damageError{c.name, line, fmt.Sprintf(format, args...)}
 }

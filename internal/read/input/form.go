@@ -21,8 +21,8 @@ const (
 // isLineDelimited looks at windows of fixed sizes, so its answer depends on the text alone.
 func isLineDelimited(t *text) (bool, error) {
 	for size := firstWindow; ; size *= 4 {
-		if size >= MaxRecord {
-			size = MaxRecord + firstWindow
+		if size >= maxRecord {
+			size = maxRecord + firstWindow
 		}
 		head, err := t.peek(size)
 		if err != nil {
@@ -31,7 +31,7 @@ func isLineDelimited(t *text) (bool, error) {
 		if found := classify(head, len(head) < size); found != undecided {
 			return found == byLine, nil
 		}
-		if size > MaxRecord {
+		if size > maxRecord {
 			// The line framer refuses a record that is too large without copying it.
 			return true, nil
 		}
@@ -85,7 +85,7 @@ func classifyObject(head []byte, whole bool) form {
 	}
 
 	// The line is broken, or it starts a document that spans lines. Two whole documents
-	// in a row cannot continue another, so a few valid lines settle it.
+	// in a row cannot continue another, so a few valid lines decide it.
 	var following, documents, flush int
 	for next := range bytes.Lines(after) {
 		trimmed := trimSpace(next)

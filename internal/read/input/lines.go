@@ -27,7 +27,7 @@ func newLineFramer(name string, t *text, chunkSize int) *lineFramer {
 func (f *lineFramer) close() {}
 
 func (f *lineFramer) next(c *Chunk) error {
-	if ahead := f.text.pending; len(ahead) > MaxRecord+2 && bytes.IndexByte(ahead[:MaxRecord+2], '\n') < 0 && runTogether(ahead) == 0 {
+	if ahead := f.text.pending; len(ahead) > maxRecord+2 && bytes.IndexByte(ahead[:maxRecord+2], '\n') < 0 && runTogether(ahead) == 0 {
 		return tooLarge(f.name, f.line)
 	}
 	c.Data, c.Line, c.Lines = c.Data[:0], f.line, nil
@@ -56,11 +56,12 @@ func (f *lineFramer) next(c *Chunk) error {
 		if cut := runTogether(c.Data); cut > 0 {
 			return f.emit(c, cut)
 		}
-		if checkpoint > MaxRecord {
+		if checkpoint > maxRecord {
 			return tooLarge(f.name, f.line)
 		}
-		if checkpoint *= 2; checkpoint >= MaxRecord {
-			checkpoint = MaxRecord + len("\r\n")
+		checkpoint *= 2
+		if checkpoint >= maxRecord {
+			checkpoint = maxRecord + len("\r\n")
 		}
 	}
 }
@@ -70,8 +71,8 @@ func (f *lineFramer) emit(c *Chunk, n int) error {
 	if n == 0 {
 		return io.EOF
 	}
-	if n > MaxRecord {
-		if first, _, _ := bytes.Cut(c.Data[:n], newline); len(bytes.TrimSuffix(first, []byte{'\r'})) > MaxRecord {
+	if n > maxRecord {
+		if first, _, _ := bytes.Cut(c.Data[:n], newline); len(bytes.TrimSuffix(first, []byte{'\r'})) > maxRecord {
 			return tooLarge(f.name, f.line)
 		}
 	}

@@ -100,7 +100,7 @@ func (r *Reader) step(c *Chunk) error {
 			return err
 		}
 	}
-	c.Input = r.sources[r.index].label()
+	c.Input, c.Converted = r.sources[r.index].label(), r.decoder.converted
 	return r.framer.next(c)
 }
 
@@ -108,7 +108,7 @@ func (r *Reader) explain(err error) error {
 	if r.ctx.Err() != nil {
 		return r.ctx.Err()
 	}
-	if damage, ok := errors.AsType[*Error](err); ok {
+	if damage, ok := errors.AsType[*damageError](err); ok {
 		return damage
 	}
 	if errors.Is(err, io.EOF) {
@@ -124,7 +124,7 @@ func (r *Reader) openSource() error {
 	if err != nil {
 		return err
 	}
-	r.stored = stored
+	r.stored, r.decoder.converted = stored, false
 	counted := &meter{ctx: r.ctx, from: stored, done: &r.done, left: source.Length(), unbounded: source.Stream}
 	if source.Range != nil {
 		text, err := r.decoder.openRange(counted, source)

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/read/jsontext"
 )
 
 func must[T any](value T, err error) T {
@@ -40,7 +41,7 @@ func readLines(t *testing.T, r *Reader) (lines []string, err error) {
 	t.Helper()
 	var c Chunk
 	for err = r.Next(&c); err == nil; err = r.Next(&c) {
-		if !bytes.HasSuffix(c.Data, newline) || cap(c.Data)-len(c.Data) < Padding {
+		if !bytes.HasSuffix(c.Data, newline) || cap(c.Data)-len(c.Data) < jsontext.Padding {
 			t.Fatalf("chunk %.50q lacks its newline or padding", c.Data)
 		}
 		if c.Lines != nil && len(c.Lines) != bytes.Count(c.Data, newline) {
@@ -135,7 +136,7 @@ func TestForms(t *testing.T) {
 		"UTF-16 bare":          {text: asUTF16(a, unicode.LittleEndian, unicode.IgnoreBOM), damage: "--encoding utf-16le"},
 		"Latin-1":              {text: "{\"\xe9\":1}", encoding: "latin1", want: `1:{"é":1}`},
 		"invalid UTF-8":        {text: "\ufeff{\"\xe9\":1}", encoding: "utf8", want: "1:{\"\xe9\":1}"},
-		"invalid Shift JIS":    {text: "{\"\xfd\":1}", encoding: "shift_jis", want: "1:{\"\xff\xff\xff\":1}"},
+		"invalid Shift JIS":    {text: "{\"\xfd\":1}", encoding: "shift_jis", want: "1:{\"\ufffd\":1}"},
 		"CSV":                  {text: "id,name\r\n1,\"{x}\"\r\n", damage: "CSV"},
 		"TSV in gzip":          {text: gzipped("id\tname\n1\tx\n"), damage: "TSV"},
 		"Parquet":              {text: "PAR1\x15\x04\n" + a, damage: "Parquet"},
@@ -302,8 +303,8 @@ func TestRecordLimit(t *testing.T) {
 	for start, line := range map[string]int64{`{"s":"`: 1, "{}\n{\"s\":\"": 2, "[{},\n{\"s\":\"": 2} {
 		tail := &endless{}
 		lines, err := readLines(t, newReader(t, Options{}, FromReader("in", io.MultiReader(strings.NewReader(start), tail))))
-		damage, ok := errors.AsType[*Error](err)
-		if !ok || damage.Line != line || !strings.Contains(damage.Reason, "64 MiB") || int64(len(lines)) != line-1 || tail.read > MaxRecord+1<<20 {
+		damage, ok := errors.AsType[*damageError](err)
+		if !ok || damage.Line != line || !strings.Contains(damage.Reason, "64 MiB") || int64(len(lines)) != line-1 || tail.read > maxRecord+1<<20 {
 			t.Errorf("%q: %v after %d lines and %d bytes", start, err, len(lines), tail.read)
 		}
 	}

@@ -55,8 +55,8 @@ func TestMarksAndSurrogates(t *testing.T) {
 		mark + "[{}]" + mark + "[{}]\n" + mark:                             "1:{}|1:{}",
 		mark + mark + "{\n}\n" + mark + "{\n}":                             "1:{\r}|3:{\r}",
 		wide(mark+"{}\n") + wide(mark+"{}\n"):                              "1:{}|2:   {}",
-		wide(mark+"{\"😀\ufffd") + "\x00\xd8" + wide("\":1}\n{}\n"):         "1:{\"😀\ufffd\xff\":1}|2:{}",
-		wide(mark+"{}\n") + "\x00\xdc" + wide("\n") + "x":                  "1:{}|2:\xff|3:\xff",
+		wide(mark+"{\"😀\ufffd") + "\x00\xd8" + wide("\":1}\n{}\n"):         "1:{\"😀\ufffd\ufffd\":1}|2:{}",
+		wide(mark+"{}\n") + "\x00\xdc" + wide("\n") + "x":                  "1:{}|2:\ufffd|3:\ufffd",
 	} {
 		for _, from := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
 			lines, err := readLines(t, newReader(t, Options{}, FromReader("text", from)))

@@ -80,6 +80,7 @@ func (g *Guess) learn(seen *infer.Tree) error {
 func (p *Pipeline) Convert(ctx context.Context, conversion Conversion) (Tally, error) {
 	options := &conversion.Shred
 	options.Tick, options.Times, options.StopAtReject = p.Declared.Tick, p.Declared.Times, p.Declared.StopAtReject
+	options.ORC = p.Declared.ORC
 	var tally Tally
 	_, err := p.run(ctx, conversion.Extent == Everything, func() step {
 		s := &converting{Conversion: conversion, observer: observer{pipeline: p}, tally: &tally, sink: conversion.Sink.Worker()}

@@ -21,7 +21,7 @@ type Pipeline struct {
 	Cancel  context.CancelCauseFunc
 	Workers int
 	// Declared shreds only what is declared, which finds the bad records
-	// before inference sees them. Its Tick, Times and StopAtReject serve every pass.
+	// before inference sees them. Its Tick, Times, ORC and StopAtReject serve every pass.
 	Declared shred.Options
 	Rules    route.Rules
 	// OnRejects is told, in order, of a chunk's bad records and of how many came
@@ -40,6 +40,8 @@ type chunk struct {
 	sequence int64
 	index    jsontext.Index
 	text     jsontext.Text
+	// undecodable has a Count if some of the text could not be decoded.
+	undecodable shred.Note
 }
 
 // step handles chunks on one goroutine. Work runs beside that of other chunks;
@@ -77,6 +79,7 @@ func (p *Pipeline) run(ctx context.Context, parallel bool, newStep func() step) 
 	}
 }
 
+// errEnded takes the place of the chunk after the last.
 var errEnded = errors.New("the input has ended")
 
 // pass hands out chunks, each with a place in a chain of turns.
@@ -101,7 +104,7 @@ func (r *pass) serve(ctx context.Context, s step) {
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off input, not its end.
 			err = errEnded
 		} else if err == nil {
-			c.text = c.index.Text(c.Data)
+			c.text, c.undecodable = c.index.Text(c.Data), c.findUndecodable()
 			err = s.work(c)
 		}
 		if earlier := <-previous; earlier != nil {

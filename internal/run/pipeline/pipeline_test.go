@@ -53,6 +53,8 @@ func upTo(last int64, leftOut ...int64) (numbers []int64) {
 type trial struct {
 	Pipeline
 	ctx context.Context
+	// fields starts with the number of the line.
+	fields []schema.Field
 	// delay is how long the work on the chunk that starts at a line takes.
 	delay func(line int64) time.Duration
 	// failures holds the errors of Prepare, by line.
@@ -95,7 +97,7 @@ func newTrial(t *testing.T, sources ...input.Source) *trial {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = reader.Close() })
-	tr := &trial{ctx: ctx, delay: func(int64) time.Duration { return 0 }}
+	tr := &trial{ctx: ctx, fields: numberField, delay: func(int64) time.Duration { return 0 }}
 	tr.Pipeline = Pipeline{Reader: reader, Cancel: cancel, Declared: shred.Options{Tick: 1}, OnChunk: func(*Tally) {}}
 	tr.OnRejects = func(rejects []RecordError, before int64) error {
 		if before != int64(len(tr.rejected)) {
@@ -113,11 +115,11 @@ func source(text string) input.Source { return input.FromReader("in", strings.Ne
 
 func (tr *trial) convert(extent Extent, guess *Guess) (Tally, error) {
 	return tr.Convert(tr.ctx, Conversion{
-		Shred: shred.Options{Fields: numberField}, Partitions: route.New(route.Rules{MaxPartitions: 1}), Sink: tr, Extent: extent, Guess: guess,
+		Shred: shred.Options{Fields: tr.fields}, Partitions: route.New(route.Rules{MaxPartitions: 1}), Sink: tr, Extent: extent, Guess: guess,
 	})
 }
 
-func (tr *trial) Worker() SinkWorker { return &trialWorker{tr, column.NewBatch(numberField)} }
+func (tr *trial) Worker() SinkWorker { return &trialWorker{tr, column.NewBatch(tr.fields)} }
 
 type trialWorker struct {
 	trial *trial

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/athenaload/athenaload/internal/columns/shred"
@@ -15,9 +16,12 @@ type Tally struct {
 	Notes []shred.Note `json:"notes,omitempty"`
 }
 
-// Note adds a note to those of its kind and path.
+// Note adds a note to those of its kind and path. All undecodable text shares one note, with the place of the first.
 func (t *Tally) Note(note shred.Note) {
-	if i := slices.IndexFunc(t.Notes, func(n shred.Note) bool { return n.Change == note.Change && n.Path == note.Path }); i >= 0 {
+	alike := func(n shred.Note) bool {
+		return n.Change == note.Change && (n.Path == note.Path || n.Change == shred.Undecodable)
+	}
+	if i := slices.IndexFunc(t.Notes, alike); i >= 0 {
 		t.Notes[i].Count += note.Count
 	} else if note.Change != shred.DroppedField || t.drops() < shred.NamedDrops {
 		t.Notes = append(t.Notes, note)
@@ -40,11 +44,30 @@ func (p *Pipeline) count(t *Tally, c *chunk, rows int64, result *shred.Result) e
 	for _, note := range result.Notes {
 		t.Note(note)
 	}
+	if c.undecodable.Count > 0 {
+		t.Note(c.undecodable)
+	}
 	p.OnChunk(t)
 	if len(result.Rejects) == 0 {
 		return nil
 	}
 	return p.OnRejects(c.locate(result.Rejects), before)
+}
+
+// findUndecodable notes the U+FFFD that decoding puts for bytes which are no character.
+// One that the input spelled out looks the same, and is counted too.
+func (c *chunk) findUndecodable() shred.Note {
+	replacement := []byte("\ufffd")
+	if !c.Converted || !bytes.Contains(c.Data, replacement) {
+		return shred.Note{}
+	}
+	before, _, _ := bytes.Cut(c.Data, replacement)
+	breaks := bytes.Count(before, []byte("\n"))
+	line := c.Line + int64(breaks)
+	if c.Lines != nil {
+		line = c.Lines[breaks] + int64(bytes.Count(before[bytes.LastIndexByte(before, '\n')+1:], []byte("\r")))
+	}
+	return shred.Note{Change: shred.Undecodable, Path: fmt.Sprintf("%s, line %d", c.Input, line), Count: int64(bytes.Count(c.Data, replacement))}
 }
 
 // RecordError is a bad record. Its Text is valid only during OnRejects.
