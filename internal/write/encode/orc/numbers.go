@@ -114,9 +114,10 @@ const (
 // Before 1970, Java's writer rounds the seconds up if the fraction is a
 // millisecond or more, and so readers take one from negative seconds with such a
 // fraction. In the last second of 1969 the rounded seconds are zero, which they
-// leave alone: those values read a second late, and no encoding that all
-// readers accept avoids it. Nor does any suit them all for a fraction under a
-// millisecond before 1970: Trino takes a second from those too, and is the one that errs.
+// leave alone, so those values read a second late; Trino refuses the negative
+// fraction that would avoid it. Trino alone also takes a second from a value before
+// 1970 whose fraction is under a millisecond. A load makes both kinds bad records,
+// so they come only from rows that are already stored.
 func (w *worker) encodeTimestamps(c *encodedColumn) {
 	keepMicros := w.out.encoder.iceberg
 	for stats, spans := range w.rowGroups() {

@@ -3,16 +3,17 @@
 import math
 import struct
 import sys
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.orc
 
 
-def join(brackets, parts):
+def join(brackets: str, parts: Iterable[str]) -> str:
     return brackets[0] + ",".join(parts) + brackets[1]
 
 
-def render(array):
+def render(array: pa.Array) -> list[str]:
     kind = array.type
     if pa.types.is_struct(kind):
         texts = [join("{}", parts) for parts in zip(*(render(array.field(i)) for i in range(kind.num_fields)))]
@@ -28,7 +29,7 @@ def render(array):
     return [text if valid else "null" for text, valid in zip(texts, array.is_valid().to_pylist())]
 
 
-def leaf(value, kind):
+def leaf(value: object, kind: pa.DataType) -> str:
     if isinstance(value, float):
         return "NaN" if math.isnan(value) else struct.pack(">d", value).hex()
     if pa.types.is_decimal(kind):
