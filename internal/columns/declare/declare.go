@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
@@ -46,6 +47,11 @@ func Retype(path, typ string, inTable bool) string {
 		return fmt.Sprintf("load into a new table with --column '%s %s'", path, typ)
 	}
 	return fmt.Sprintf("add --column '%s %s'", path, typ)
+}
+
+// KeysClause returns what follows a type, in a flag between single quotes, to give a field its JSON key.
+func KeysClause(key string) string {
+	return " KEYS (" + strings.ReplaceAll(strconv.Quote(key), "'", `\x27`) + ")"
 }
 
 // Column applies a declaration of the form "path type", in place of any other type at that path.

@@ -194,3 +194,21 @@ func TestEveryPairOfValues(t *testing.T) {
 		}
 	}
 }
+
+func TestATreeStoredWithoutDigitsMakesNoDecimal(t *testing.T) {
+	// Kinds 16 is a fraction. This is how a shard's tree was stored before digits were counted.
+	const stored = `{"kinds":2048,"seen":1,"objects":1,"members":[{"key":"v","first":{"chunk":0,"offset":1},"node":{"kinds":16,"seen":1}}]}`
+	var old Node
+	tree := New(Options{Declared: declare.New(nil), Tick: 1})
+	text, size := textOf([]string{`{"v":12345678901234567.89}`})
+	seen, err := tree.Observe(text, size, 1, nil)
+	if err := errors.Join(err, json.Unmarshal([]byte(stored), &old), tree.Merge(&old)); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []schema.Kind{schema.Double, schema.String} {
+		found, err := tree.Resolve()
+		if err := errors.Join(err, tree.Merge(&seen.Root)); err != nil || found.Fields[0].Type.Kind != want {
+			t.Errorf("got %v (%v), want %s", found.Fields, err, want)
+		}
+	}
+}

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/athenaload/athenaload/internal/columns/declare"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/limit"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
@@ -292,7 +291,7 @@ func (r *resolver) advice(path, typ string, keys []string) string {
 		return "--schema, from what athenaload schema prints" // A path cannot give a parent's key.
 	}
 	if len(keys) > 0 {
-		typ += " KEYS (" + strings.ReplaceAll(strconv.Quote(keys[0]), "'", `\x27`) + ")"
+		typ += declare.KeysClause(keys[0])
 	}
 	return fmt.Sprintf("--column '%s %s'", path, typ)
 }

@@ -45,7 +45,18 @@ func (n *node) declaration() string {
 	if n.keyOf != nil {
 		n = n.keyOf
 	}
-	return fmt.Sprintf("--column '%s %s'", n.path, n.typ)
+	if n.inTable {
+		return fmt.Sprintf("--column '%s %s'", n.path, n.typ)
+	}
+	return fmt.Sprintf("--column '%s %s%s'", n.path, n.typ, n.keysClause())
+}
+
+// keysClause returns what a new declaration needs if the field is named apart from its key.
+func (n *node) keysClause() string {
+	if len(n.keys) == 0 || schema.ColumnName(n.keys[0]) == n.name {
+		return ""
+	}
+	return declare.KeysClause(n.keys[0])
 }
 
 // asText says how to store n's values as text.
@@ -53,5 +64,5 @@ func (n *node) asText() string {
 	if m := n.keyOf; m != nil {
 		return declare.Retype(m.path, fmt.Sprintf("map<string,%s>", m.typ.Fields[1].Type), m.inTable)
 	}
-	return declare.Retype(n.path, "string", n.inTable)
+	return declare.Retype(n.path, "string"+n.keysClause(), n.inTable)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/dev/jsontest"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
+	"github.com/athenaload/athenaload/schema"
 )
 
 var fuzzSchemas = []string{
@@ -81,23 +82,26 @@ func TestShortcutsGiveWhatConvertDoes(t *testing.T) {
 	}
 	data := jsontext.Line(nil, []byte(strings.Join(lines, "\n")))
 	for _, typ := range strings.Fields("string tinyint smallint int bigint float double decimal(4,2) decimal(18,3) decimal(38,0) boolean date timestamp") {
-		fields := parse(t, "v "+typ)
-		var values [2][]string
-		var results [2]Result
-		for i := range values {
-			shredder, batch := New(Options{Fields: fields, Tick: scalar.Millisecond}), column.NewBatch(fields)
-			if i == 1 {
-				shredder.root.children[0].shortcut = noShortcut
+		for _, origin := range []schema.Origin{schema.Declared, schema.Inferred} {
+			fields := parse(t, "v "+typ)
+			fields[0].Origin = origin
+			var values [2][]string
+			var results [2]Result
+			for i := range values {
+				shredder, batch := New(Options{Fields: fields, Tick: scalar.Millisecond}), column.NewBatch(fields)
+				if i == 1 {
+					shredder.root.children[0].shortcut = noShortcut
+				}
+				if err := shredder.Shred(new(jsontext.Index).Text(data), len(data), NoLimit, batch, &results[i]); err != nil {
+					t.Fatal(err)
+				}
+				for row := range batch.Rows {
+					values[i] = append(values[i], string(scalar.AppendJSON(nil, fields[0].Type, &batch.Columns[0], row)))
+				}
 			}
-			if err := shredder.Shred(new(jsontext.Index).Text(data), len(data), NoLimit, batch, &results[i]); err != nil {
-				t.Fatal(err)
+			if len(values[0]) == 0 || !slices.Equal(values[0], values[1]) || !reflect.DeepEqual(results[0], results[1]) {
+				t.Errorf("%s %s: the shortcut differs, with %d rows against %d", origin, typ, len(values[0]), len(values[1]))
 			}
-			for row := range batch.Rows {
-				values[i] = append(values[i], string(scalar.AppendJSON(nil, fields[0].Type, &batch.Columns[0], row)))
-			}
-		}
-		if len(values[0]) == 0 || !slices.Equal(values[0], values[1]) || !reflect.DeepEqual(results[0], results[1]) {
-			t.Errorf("%s: the shortcut differs, with %d rows against %d", typ, len(values[0]), len(values[1]))
 		}
 	}
 }

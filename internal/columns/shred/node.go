@@ -44,6 +44,7 @@ type node struct {
 	fields   *fields
 	typ      schema.Type
 	name     string
+	keys     []string
 	path     string
 	// depth counts the arrays and objects around the node's values.
 	depth int
@@ -86,7 +87,7 @@ type member struct {
 
 // newNode returns the node of f. Old is the same field as the table has it, or nil.
 func (o *Options) newNode(f schema.Field, old *schema.Field, expect *Expect, path string, depth int) *node {
-	n := &node{typ: f.Type, name: f.Name, required: f.Required, expected: scalar.All, path: path, depth: depth}
+	n := &node{typ: f.Type, name: f.Name, keys: f.Keys, required: f.Required, expected: scalar.All, path: path, depth: depth}
 	n.declared, n.inTable, n.orc = f.Origin == schema.Declared, old != nil, o.ORC
 	n.customTimes, n.watched = n.declared, !n.declared && (n.inTable || o.Sampled)
 	if expect != nil {

@@ -149,6 +149,18 @@ func TestMessy(t *testing.T) {
 			steps: []step{{input: numbered(`{"by_user":{"U%d":1}}`, 0, 20_000)}},
 			types: []string{"by_user map<string,bigint>"}, count: 20_000, rows: `[{"by_user":{"U77":1}}]`,
 		},
+		"long-decimal": {
+			steps: []step{{input: lines(`{"m":12345678901234567.89}`, `{"m":2.5}`)}},
+			types: []string{"m decimal(38,2)"}, rows: `[{"m":"12345678901234567.89"},{"m":"2.50"}]`,
+		},
+		"padded-double": {
+			steps: []step{{input: lines(`{"x":0.1000000000000000055511}`, `{"x":0.30000000000000004}`)}},
+			types: []string{"x double"}, rows: `[{"x":0.1},{"x":0.30000000000000004}]`,
+		},
+		"leading-zeros": {
+			steps: []step{{input: `{"zip":10115}`}, {input: `{"zip":"01067"}`, flags: appending, exit: 4, says: "zip"}},
+			rows:  `[{"zip":10115}]`,
+		},
 		"huge-integer": {
 			steps: []step{{input: `{"wei":55000000000000000000123}`}},
 			types: []string{"wei decimal(38,0)"}, rows: `[{"wei":"55000000000000000000123"}]`,

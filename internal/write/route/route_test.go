@@ -19,10 +19,16 @@ import (
 func folders(t *testing.T, rules Rules, columns, keys string, records ...string) ([]string, error) {
 	t.Helper()
 	fields, err := schema.Parse([]byte(columns))
-	if err == nil {
-		rules.Keys, err = partition.Parse(keys)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	return foldersOf(t, rules, fields, keys, records...)
+}
+
+func foldersOf(t *testing.T, rules Rules, fields []schema.Field, keys string, records ...string) ([]string, error) {
+	t.Helper()
+	var err error
+	if rules.Keys, err = partition.Parse(keys); err != nil {
 		t.Fatal(err)
 	}
 	partitions, data := New(rules), jsontext.Line(nil, []byte(strings.Join(records, "\n")))
@@ -77,6 +83,26 @@ func TestTransforms(t *testing.T) {
 		got, err := folders(t, Rules{MaxPartitions: 1}, "v "+c.typ, "p="+c.key, `{"v":`+c.value+`}`)
 		if err != nil || len(got) != 1 || got[0] != "p="+c.want+"/" {
 			t.Errorf("%s of %s %s is %v (%v), want %s", c.key, c.typ, c.value, got, err, c.want)
+		}
+	}
+}
+
+func TestIcebergsOwnTypes(t *testing.T) {
+	// The hashes are those that Iceberg's specification lists.
+	for _, c := range []struct {
+		typ           schema.Type
+		value, folder string
+		hash          int32
+	}{
+		{schema.Type{Kind: schema.BigInt, Variant: schema.TimeOfDay}, "22:31:08", "22%3A31%3A08", -662762989},
+		{schema.Type{Kind: schema.Timestamp, Variant: schema.TimestampTZ}, "2017-11-16T14:31:08-08:00", "2017-11-16 22%3A31%3A08", -2047944441},
+		{schema.Type{Kind: schema.Binary, Variant: schema.UUID}, "f79c3e09-677c-4bbd-a479-3f349cb785e7", "f79c3e09-677c-4bbd-a479-3f349cb785e7", 1488055340},
+		{schema.Type{Kind: schema.Binary, Variant: schema.Fixed, Length: 4}, "AAECAw==", "AAECAw%3D%3D", -188683207},
+	} {
+		keys := fmt.Sprintf("v,b=bucket(%d, v)", math.MaxInt32)
+		got, err := foldersOf(t, Rules{MaxPartitions: 1}, []schema.Field{{Name: "v", Type: c.typ}}, keys, `{"v":"`+c.value+`"}`)
+		if want := fmt.Sprintf("v=%s/b=%d/", c.folder, c.hash&math.MaxInt32); err != nil || strings.Join(got, " ") != want {
+			t.Errorf("%s: got %v (%v), want %s", c.typ.Variant, got, err, want)
 		}
 	}
 }
