@@ -60,7 +60,7 @@ func TestDeclarations(t *testing.T) {
 			[]string{`dt_2: holds the key "dt"`},
 		},
 		"text that Hive takes for null": {
-			config{PartitionBy: []string{"p"}, OnError: loader.Discard}, `{"a":1}|{"a":2,"p":"__HIVE_DEFAULT_PARTITION__"}|{"a":3,"p":"\\N"}`, "a bigint | p string",
+			config{PartitionBy: []string{"p"}, OnError: loader.Discard}, `{"a":1,"p":null}|{"a":2,"p":"__HIVE_DEFAULT_PARTITION__"}|{"a":3,"p":"\\N"}`, "a bigint | p string",
 			`p=__HIVE_DEFAULT_PARTITION__/{a:1}`, []string{`--on-error: 2 bad records discarded; the first is in, line 2: p: "__HIVE_DEFAULT_PARTITION__" would read as null`},
 		},
 	} {

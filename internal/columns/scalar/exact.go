@@ -8,6 +8,9 @@ import (
 	"github.com/athenaload/athenaload/internal/read/jsontext"
 )
 
+// doubleDigits is the most digits that it takes to tell one double from the next.
+const doubleDigits = 17
+
 // PlainlyDouble reports whether a double keeps the number, judging only by its length.
 // It settles nearly every number, and [FloatKeeps] the rest.
 func PlainlyDouble(n jsontext.Plain) bool {
@@ -19,6 +22,9 @@ func PlainlyDouble(n jsontext.Plain) bool {
 // number of places. Programs differ in the last of a double's 17 digits, so any number of
 // that length counts, except where doubles begin to skip whole numbers.
 func FloatKeeps(text []byte, f float64, size int) bool {
+	if size == 64 && math.Abs(f) < jsontext.ExactDouble && mostDigits(text) <= doubleDigits {
+		return true
+	}
 	n, ok := parseNumeral(text)
 	if !ok || f == 0 {
 		return true // NaN, an infinity or zero
@@ -26,10 +32,25 @@ func FloatKeeps(text []byte, f float64, size int) bool {
 	var buffer [48]byte
 	digits := n.appendSignificant(buffer[:0])
 	f = math.Abs(f)
-	if size == 64 && len(digits) <= 17 && (f < jsontext.ExactDouble || f >= 1e17 && n.exponent != 0) {
+	if size == 64 && len(digits) <= doubleDigits && (f < jsontext.ExactDouble || f >= 1e17 && n.exponent != 0) {
 		return true
 	}
 	return printsAs(digits, f, len(digits)-1, size) || printsAs(digits, f, -1, size)
+}
+
+// mostDigits bounds a number's significant digits, and looks only at its ends to be quick.
+func mostDigits(text []byte) int {
+	first, end := 0, len(text)
+	for first < end && text[first] <= '0' { // a sign, a point or a zero
+		first++
+	}
+	if exponent := end - len("e-05"); exponent > first && text[exponent]|0x20 == 'e' {
+		end = exponent
+	}
+	if first+1 < end && text[first+1] == '.' {
+		first++
+	}
+	return end - first
 }
 
 // appendSignificant appends the number's digits, without the zeros at either end.
