@@ -36,9 +36,9 @@ func (c *Catalog) inBatches(ctx context.Context, partitions []Partition, size in
 	return group.Wait()
 }
 
-// settle sends a batch, and again those items that failed for a passing reason.
+// sendWithRetries sends a batch, and again those items that failed for a passing reason.
 // It returns the items that failed with the harmless code.
-func (c *Catalog) settle(ctx context.Context, batch []Partition, action, harmless string, send func([]Partition) ([]types.PartitionError, error)) ([]Partition, error) {
+func (c *Catalog) sendWithRetries(ctx context.Context, batch []Partition, action, harmless string, send func([]Partition) ([]types.PartitionError, error)) ([]Partition, error) {
 	var unchanged []Partition
 	var budget awsapi.Budget
 	for len(batch) > 0 {
@@ -56,7 +56,7 @@ func (c *Catalog) settle(ctx context.Context, batch []Partition, action, harmles
 			at := slices.IndexFunc(batch, func(p Partition) bool { return slices.Equal(p.Values, failure.PartitionValues) })
 			switch {
 			case awsapi.Denied(err):
-				return nil, fmt.Errorf("%w (allow %s in the caller's IAM policy)", err, action)
+				return nil, awsapi.ExplainDenial(err, action)
 			case at < 0 || code == "":
 				return nil, err
 			case code == harmless:

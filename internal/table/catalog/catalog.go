@@ -14,9 +14,13 @@ import (
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/awsapi"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/store/location"
 )
 
-const alreadyExists = "AlreadyExistsException"
+const (
+	alreadyExists = "AlreadyExistsException"
+	notFound      = "EntityNotFoundException"
+)
 
 // Catalog is the Glue catalog of a connection. It is safe for concurrent use.
 type Catalog struct {
@@ -66,56 +70,22 @@ func (c *Catalog) CreateDatabase(ctx context.Context, database string) error {
 	return nil
 }
 
-// ResultLocation is [athena.Client.ResultLocation].
-func (c *Catalog) ResultLocation(ctx context.Context) (string, error) {
-	return c.client.ResultLocation(ctx)
-}
-
-// Neighbour is a table whose location overlaps another's.
-type Neighbour struct {
-	Name, Location string
-	// Inside is set if Location is the prefix or lies under it. Otherwise it holds the prefix.
-	Inside bool
-}
-
-// Neighbours returns the database's tables, other than the named one, whose
-// location lies in or around prefix. A missing database has none.
-func (c *Catalog) Neighbours(ctx context.Context, database, except, prefix string) ([]Neighbour, error) {
-	prefix = folder(prefix)
-	var found []Neighbour
-	for table, err := range c.client.Tables(ctx, database) {
-		if errors.Is(err, athena.ErrNotFound) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		location := folder(table.Location)
-		inside := strings.HasPrefix(location, prefix)
-		if location != "" && !strings.EqualFold(table.Name, except) && (inside || strings.HasPrefix(prefix, location)) {
-			found = append(found, Neighbour{table.Name, location, inside})
-		}
-	}
-	return found, nil
-}
-
-// folder returns a stored location as an s3:// URL with one final slash, so
-// that sales is no prefix of sales_2023.
-func folder(location string) string {
-	if location == "" {
+// folder returns a location that Glue holds as an s3:// URL with one final slash.
+func folder(text string) string {
+	if text == "" {
 		return ""
 	}
-	if scheme, rest, _ := strings.Cut(location, "://"); scheme == "s3a" || scheme == "s3n" {
-		location = "s3://" + rest
+	if parsed := location.Parse(text); parsed.OnS3() {
+		text = parsed.String()
 	}
-	return strings.TrimRight(location, "/") + "/"
+	return strings.TrimRight(text, "/") + "/"
 }
 
-// stored returns a location as Athena and Hive record it: without the final
+// stored returns a folder as Athena and Hive record it: without the final
 // slash, except at a bucket's root.
-func stored(location string) *string {
-	if strings.Count(location, "/") > len("///") {
-		location = strings.TrimSuffix(location, "/")
+func stored(folder string) *string {
+	if !location.Parse(folder).IsRoot() {
+		folder = strings.TrimSuffix(folder, "/")
 	}
-	return &location
+	return &folder
 }

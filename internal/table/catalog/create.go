@@ -50,7 +50,7 @@ func (c *Catalog) Create(ctx context.Context, spec Spec, register target.Registe
 	} else {
 		failure = c.createInGlue(ctx, spec)
 	}
-	// Glue has the last word: a request can fail and have worked, and the reverse.
+	// Only reading the table tells, since a request can fail and have worked, and the reverse.
 	table, err := c.Table(ctx, spec.Database, spec.Name)
 	switch name := spec.Database + "." + spec.Name; {
 	case table == nil && failure != nil:
@@ -68,9 +68,9 @@ func (c *Catalog) Create(ctx context.Context, spec Spec, register target.Registe
 	return created, nil
 }
 
-// Uncreate drops a table, if it is still there. It undoes Create and is for
+// DropCreated drops a table, if it is still there. It undoes Create and is for
 // nothing else, since a drop loses the table's grants.
-func (c *Catalog) Uncreate(ctx context.Context, table *Table) error {
+func (c *Catalog) DropCreated(ctx context.Context, table *Table) error {
 	id, err := c.client.CatalogID(ctx)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (c *Catalog) RunDDL(ctx context.Context, database, ddl string) (string, err
 		throttled := failed.Type == glueThrottled || failed.Type == s3Throttled || awsapi.ThrottleCode(code)
 		switch {
 		case failed.Type == notPermitted || code == "AccessDeniedException":
-			return status.ID, fmt.Errorf("%w (allow glue:CreateTable, and s3:PutObject on the query results, in the caller's IAM policy)", err)
+			return status.ID, awsapi.ExplainDenial(err, "glue:CreateTable, and s3:PutObject on the query results,")
 		case !throttled && !failed.Retryable:
 			return status.ID, err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -36,8 +37,7 @@ func (c *Catalog) Layouts(ctx context.Context, table *Table, partitions []Partit
 		lock.Lock()
 		defer lock.Unlock()
 		for _, raw := range entries {
-			storage := cmp.Or(raw.StorageDescriptor, &types.StorageDescriptor{})
-			found = append(found, Layout{partitionOf(raw), readsByPosition(storage), parsed.of(storage.Columns)})
+			found = append(found, parsed.layoutOf(raw))
 		}
 		return err
 	})
@@ -47,8 +47,25 @@ func (c *Catalog) Layouts(ctx context.Context, table *Table, partitions []Partit
 	return found, nil
 }
 
+// AllLayouts yields the layout of each of the table's partitions, and stops after an error.
+func (c *Catalog) AllLayouts(ctx context.Context, table *Table) iter.Seq2[Layout, error] {
+	return func(yield func(Layout, error) bool) {
+		parsed := parsedColumns{}
+		for raw, err := range c.list(ctx, table, true) {
+			if !yield(parsed.layoutOf(raw), err) {
+				return
+			}
+		}
+	}
+}
+
 // parsedColumns parses each list of columns once, since most partitions have the same.
 type parsedColumns map[string][]schema.Field
+
+func (p parsedColumns) layoutOf(raw types.Partition) Layout {
+	storage := cmp.Or(raw.StorageDescriptor, &types.StorageDescriptor{})
+	return Layout{partitionOf(raw), readsByPosition(storage), p.of(storage.Columns)}
+}
 
 func (p parsedColumns) of(columns []types.Column) []schema.Field {
 	var texts []string

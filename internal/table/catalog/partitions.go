@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -60,25 +61,40 @@ func partitionOf(raw types.Partition) Partition {
 
 // Partitions lists all of the table's partitions.
 func (c *Catalog) Partitions(ctx context.Context, table *Table) ([]Partition, error) {
-	id, err := c.client.CatalogID(ctx)
-	if err != nil {
-		return nil, err
-	}
 	var all []Partition
-	pages := glue.NewGetPartitionsPaginator(c.glue, &glue.GetPartitionsInput{
-		CatalogId: id, DatabaseName: &table.Database, TableName: &table.Name,
-		ExcludeColumnSchema: aws.Bool(true), MaxResults: aws.Int32(perRead),
-	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+	for raw, err := range c.list(ctx, table, false) {
 		if err != nil {
-			return nil, fmt.Errorf("list the partitions of %s: %w", table, err)
+			return nil, err
 		}
-		for _, raw := range page.Partitions {
-			all = append(all, partitionOf(raw))
-		}
+		all = append(all, partitionOf(raw))
 	}
 	return all, nil
+}
+
+func (c *Catalog) list(ctx context.Context, table *Table, withColumns bool) iter.Seq2[types.Partition, error] {
+	return func(yield func(types.Partition, error) bool) {
+		id, err := c.client.CatalogID(ctx)
+		if err != nil {
+			yield(types.Partition{}, err)
+			return
+		}
+		pages := glue.NewGetPartitionsPaginator(c.glue, &glue.GetPartitionsInput{
+			CatalogId: id, DatabaseName: &table.Database, TableName: &table.Name,
+			ExcludeColumnSchema: aws.Bool(!withColumns), MaxResults: aws.Int32(perRead),
+		})
+		for pages.HasMorePages() {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				yield(types.Partition{}, fmt.Errorf("list the partitions of %s: %w", table, err))
+				return
+			}
+			for _, raw := range page.Partitions {
+				if !yield(raw, nil) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // FindPartitions returns, in no order, the entries that the table has for these
@@ -112,10 +128,21 @@ func (c *Catalog) PutPartitions(ctx context.Context, table *Table, partitions []
 		if err != nil {
 			return err
 		}
-		return c.update(ctx, id, table, existing)
+		return c.update(ctx, id, table, existing, true)
 	})
 	if err != nil {
 		return fmt.Errorf("register partitions of %s: %w", table, err)
+	}
+	return nil
+}
+
+// UpdateColumns gives the table's columns to those of the partitions that are still at their locations.
+func (c *Catalog) UpdateColumns(ctx context.Context, table *Table, partitions []Partition) error {
+	err := c.inBatches(ctx, partitions, perWrite, func(ctx context.Context, id *string, batch []Partition) error {
+		return c.update(ctx, id, table, batch, false)
+	})
+	if err != nil {
+		return fmt.Errorf("update the columns of partitions of %s: %w", table, err)
 	}
 	return nil
 }
@@ -124,7 +151,7 @@ func (c *Catalog) PutPartitions(ctx context.Context, table *Table, partitions []
 // are any. It leaves their files.
 func (c *Catalog) DeletePartitions(ctx context.Context, table *Table, partitions []Partition) error {
 	err := c.inBatches(ctx, partitions, perDelete, func(ctx context.Context, id *string, batch []Partition) error {
-		_, err := c.settle(ctx, batch, "glue:BatchDeletePartition", "EntityNotFoundException", func(batch []Partition) ([]types.PartitionError, error) {
+		_, err := c.sendWithRetries(ctx, batch, "glue:BatchDeletePartition", notFound, func(batch []Partition) ([]types.PartitionError, error) {
 			out, err := c.glue.BatchDeletePartition(ctx, &glue.BatchDeletePartitionInput{
 				CatalogId: id, DatabaseName: &table.Database, TableName: &table.Name, PartitionsToDelete: valueLists(batch),
 			})
@@ -143,7 +170,7 @@ func (c *Catalog) DeletePartitions(ctx context.Context, table *Table, partitions
 
 // create returns the partitions that were there already.
 func (c *Catalog) create(ctx context.Context, id *string, table *Table, batch []Partition) ([]Partition, error) {
-	return c.settle(ctx, batch, "glue:BatchCreatePartition", alreadyExists, func(batch []Partition) ([]types.PartitionError, error) {
+	return c.sendWithRetries(ctx, batch, "glue:BatchCreatePartition", alreadyExists, func(batch []Partition) ([]types.PartitionError, error) {
 		input := &glue.BatchCreatePartitionInput{CatalogId: id, DatabaseName: &table.Database, TableName: &table.Name}
 		inherited := *table.raw.StorageDescriptor
 		inherited.AdditionalLocations = nil
@@ -163,7 +190,9 @@ func (t *Table) storageAt(storage types.StorageDescriptor, location string) *typ
 	return withStorage(storage, t.Definition.Format, location, t.raw.StorageDescriptor.Columns)
 }
 
-func (c *Catalog) update(ctx context.Context, id *string, table *Table, batch []Partition) error {
+// update gives partitions the table's format and columns. Unless they are required,
+// it passes over those that are gone or at another location.
+func (c *Catalog) update(ctx context.Context, id *string, table *Table, batch []Partition, required bool) error {
 	entries, err := c.get(ctx, id, table, batch)
 	if err != nil {
 		return err
@@ -172,19 +201,27 @@ func (c *Catalog) update(ctx context.Context, id *string, table *Table, batch []
 	inputs := map[string]*types.PartitionInput{}
 	for _, p := range batch {
 		raw, found := entries[identity(p.Values)]
+		if !required && (!found || partitionOf(raw).Location != p.Location) {
+			continue
+		}
 		if !found {
 			return fmt.Errorf("someone else removed partition %q during the load", p.Values)
 		}
 		old := cmp.Or(raw.StorageDescriptor, &types.StorageDescriptor{})
 		if storage := table.storageAt(*old, p.Location); !sameFiles(old, storage) {
 			stale = append(stale, p)
+			updateSparkSchema(raw.Parameters, table.Definition)
 			inputs[identity(p.Values)] = &types.PartitionInput{
 				Values: p.Values, StorageDescriptor: storage, Parameters: raw.Parameters,
 				LastAccessTime: raw.LastAccessTime, LastAnalyzedTime: raw.LastAnalyzedTime,
 			}
 		}
 	}
-	return c.replace(ctx, id, table, stale, inputs)
+	harmless := notFound
+	if required {
+		harmless = ""
+	}
+	return c.replace(ctx, id, table, stale, inputs, harmless)
 }
 
 // TryUpdate updates a partition that is not there, to learn whether that would be
@@ -194,12 +231,12 @@ func (c *Catalog) TryUpdate(ctx context.Context, table *Table, absent []string) 
 	if err != nil {
 		return err
 	}
-	return c.replace(ctx, id, table, []Partition{{Values: absent}}, map[string]*types.PartitionInput{identity(absent): {Values: absent}})
+	return c.replace(ctx, id, table, []Partition{{Values: absent}}, map[string]*types.PartitionInput{identity(absent): {Values: absent}}, "")
 }
 
 // replace gives partitions the entries that inputs holds by identity.
-func (c *Catalog) replace(ctx context.Context, id *string, table *Table, partitions []Partition, inputs map[string]*types.PartitionInput) error {
-	_, err := c.settle(ctx, partitions, "glue:BatchUpdatePartition and glue:UpdatePartition", "", func(batch []Partition) ([]types.PartitionError, error) {
+func (c *Catalog) replace(ctx context.Context, id *string, table *Table, partitions []Partition, inputs map[string]*types.PartitionInput, harmless string) error {
+	_, err := c.sendWithRetries(ctx, partitions, "glue:BatchUpdatePartition and glue:UpdatePartition", harmless, func(batch []Partition) ([]types.PartitionError, error) {
 		input := &glue.BatchUpdatePartitionInput{CatalogId: id, DatabaseName: &table.Database, TableName: &table.Name}
 		for _, p := range batch {
 			input.Entries = append(input.Entries,

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
 	"github.com/athenaload/athenaload/internal/awsapi"
+	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
@@ -137,6 +138,8 @@ func (t *Table) hazard() string {
 		return "it is bucketed, and queries would miss rows that are not in their bucket's file"
 	case storage.StoredAsSubDirectories && storage.SkewedInfo != nil && len(storage.SkewedInfo.SkewedColumnNames) > 0:
 		return "it keeps skewed values in folders of their own"
+	case hasSparkPlaceholder(raw):
+		return "only Spark can read its columns"
 	case storage.SchemaReference != nil:
 		return "its columns come from a schema registry"
 	case isSet("has_encrypted_data"):
@@ -145,7 +148,7 @@ func (t *Table) hazard() string {
 		return "it lists its files in symlink manifests"
 	case t.Definition.Format == "":
 		return fmt.Sprintf("its format is %s, not Parquet or ORC", cmp.Or(awsapi.FileFormat(storage), "unknown"))
-	case !strings.HasPrefix(t.Location, "s3://"):
+	case !location.Parse(t.Location).OnS3():
 		return fmt.Sprintf("its location %q is not in S3", t.Location)
 	}
 	return ""

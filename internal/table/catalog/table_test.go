@@ -112,8 +112,6 @@ func TestDeniedOrThrottledIsNotAbsent(t *testing.T) {
 		fake.SetHook(func(fakeaws.Call) fakeaws.Fault { return fakeaws.Fault{Fail: failure} })
 		_, err := c.Table(t.Context(), "db", "t")
 		wantError(t, err, nil, text)
-		_, err = c.Neighbours(t.Context(), "db", "t", "s3://lake/")
-		wantError(t, err, nil, text)
 		if err := c.CheckDatabase(t.Context(), "db"); err == nil || errors.Is(err, athena.ErrNotFound) {
 			t.Errorf("got %v", err)
 		}
@@ -219,20 +217,6 @@ func TestUnsafeTablesSayWhy(t *testing.T) {
 		table := must(c.Table(t.Context(), "db", "t"))(t)
 		_, err := c.Update(t.Context(), table, specOf(t, "t", "id:int"))
 		wantError(t, err, fault.ErrConfig, reason)
-	}
-}
-
-func TestNeighbours(t *testing.T) {
-	fake, c := start(t, fakeaws.Options{PageSize: 2})
-	for name, location := range map[string]string{
-		"sales": "s3://lake/w/sales", "sibling": "s3://lake/w/sales_2023/", "shorter": "s3://lake/w/sal", "view": "",
-		"twin": "s3a://lake/w/sales/", "inner": "s3://lake/w/sales/eu", "outer": "s3://lake", "far": "s3://lake2/w/sales/",
-	} {
-		fake.PutTable("db", types.TableInput{Name: &name, StorageDescriptor: &types.StorageDescriptor{Location: &location}})
-	}
-	got := fmt.Sprint(must(c.Neighbours(t.Context(), "db", "sales", "s3://lake/w/sales/"))(t))
-	if want := "[{inner s3://lake/w/sales/eu/ true} {outer s3://lake/ false} {twin s3://lake/w/sales/ true}]"; got != want {
-		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -6,12 +6,14 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/glue"
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
 	"github.com/athenaload/athenaload/internal/awsapi"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/writers"
 )
 
 // updateRounds bounds how often an update gives way to other writers.
@@ -123,5 +125,25 @@ func (t *Table) changed(spec Spec, base *Table) *types.TableInput {
 		apply(input.Parameters, map[string]string{name: value})
 	}
 	apply(input.Parameters, spec.Properties)
+	if strings.EqualFold(input.Parameters[sparkProvider], string(had.Format)) && wanted.Format != had.Format {
+		input.Parameters[sparkProvider] = string(wanted.Format)
+	}
+	updateSparkSchema(input.Parameters, wanted)
 	return input
+}
+
+// PropertiesToRestore returns the present values, "" for one that is not set, of the
+// properties that an update with these changes may touch. Given to Update, they undo it.
+func (t *Table) PropertiesToRestore(changes map[string]string) map[string]string {
+	names := []string{commentProperty, classification, storages[writers.Parquet].compression, storages[writers.ORC].compression}
+	former := map[string]string{}
+	for _, name := range slices.AppendSeq(names, maps.Keys(changes)) {
+		former[name] = t.Properties[name]
+	}
+	for name, value := range t.Properties {
+		if strings.HasPrefix(name, sparkSchema) || name == sparkProvider {
+			former[name] = value
+		}
+	}
+	return former
 }

@@ -16,28 +16,18 @@ import (
 	"github.com/athenaload/athenaload/writers"
 )
 
-// Load is all that a load has staged. It can pass between processes as JSON.
-type Load struct {
-	// Run is the attempt's id, by which recovery cancels it.
-	Run string `json:"run"`
-	// Job is the run of the job that staged the files, by which an abort cancels it.
-	Job string `json:"job,omitempty"`
-	// Since is the newest log entry from before the first upload started.
-	Since int64 `json:"since"`
-	// Base is the table's definition when the load began, if there was one.
-	Base       *target.Definition `json:"base,omitempty"`
-	Definition target.Definition  `json:"definition"`
-	Files      []File             `json:"files"`
-}
-
-// Commit makes staged files part of the table, all or none. If it fails with
-// anything but fault.ErrPending, or skips, the caller aborts the uploads.
-func (t *Table) Commit(ctx context.Context, load Load) (target.Outcome, error) {
-	decided, err := t.decide(ctx, load)
-	if decided.entry == nil {
-		return decided.outcome, err
-	}
-	return t.publish(ctx, decided)
+// stagedLoad is all that a load has staged.
+type stagedLoad struct {
+	// run is the id by which recovery cancels the load.
+	run string
+	// job is the run of the job that staged the files, by which an abort cancels it.
+	job string
+	// since is the newest log entry from before the first upload started.
+	since int64
+	// base is the table's definition when the load began, if there was one.
+	base       *target.Definition
+	definition target.Definition
+	files      []stagedFile
 }
 
 // decision is a load's entry in the log, if it got one.
@@ -48,21 +38,28 @@ type decision struct {
 	outcome target.Outcome
 }
 
-func (t *Table) decide(ctx context.Context, load Load) (decision, error) {
+// decide checks the change against the table as it is now, and appends its entry to the log.
+// If there is no entry and the error is not fault.ErrPending, the uploads are the caller's to abort.
+func (t *openTable) decide(ctx context.Context, load stagedLoad) (decision, error) {
 	var decided decision
 	var recovered target.Recovery
-	past := history{site: t.site, load: load, read: load.Since}
-	err := t.betweenLoads(ctx, &recovered, func(head int64) (final bool, err error) {
+	past := history{tableSite: t.tableSite, load: load, removes: t.change.Remove.Files, read: load.since}
+	err := t.betweenLoads(ctx, &recovered, func(head int64) (onlyRead bool, err error) {
 		decided = decision{}
-		v, err := t.look(ctx)
+		v, err := t.readView(ctx, t.change)
 		if err != nil {
 			return true, err
 		}
-		if decided.outcome.Skip, err = t.judge(ctx, v); err != nil || decided.outcome.Skip != "" {
-			if v.definition != nil {
-				decided.outcome.Definition = *v.definition
-			}
+		decided.outcome.Former = v.definition
+		decided.outcome.Skip, err = t.checkConditions(ctx, v)
+		if err != nil || decided.outcome.Skip != "" {
+			decided.outcome.Definition = *cmp.Or(v.definition, &target.Definition{})
 			return true, err
+		}
+		if v.isNew() {
+			if err := t.refuseIcebergLoad(ctx); err != nil {
+				return true, err
+			}
 		}
 		if err := past.check(ctx, head); err != nil {
 			return true, err
@@ -71,16 +68,15 @@ func (t *Table) decide(ctx context.Context, load Load) (decision, error) {
 		if err != nil {
 			return true, err
 		}
-		if t.needsDatabase {
-			if err := t.catalog.CreateDatabase(ctx, t.request.Database); err != nil {
-				return false, err
-			}
+		if err := t.CreateDatabase(ctx); err != nil {
+			return false, err
 		}
 		decided.at = time.Now()
-		if err = t.appendEntry(ctx, e); err == nil {
-			decided.entry = e
+		if err := t.appendEntry(ctx, e); err != nil {
+			return false, err
 		}
-		return false, err
+		decided.entry = e
+		return false, nil
 	})
 	decided.outcome.Warnings = slices.Concat(recovered.Warnings, decided.outcome.Warnings)
 	return decided, err
@@ -92,9 +88,11 @@ func conflict(format string, args ...any) error {
 
 // history checks a load against the entries made since it began.
 type history struct {
-	*site
-	load Load
-	read int64
+	*tableSite
+	load stagedLoad
+	// removes holds the URLs of the files that the change removes by name.
+	removes []string
+	read    int64
 }
 
 // check fails a load that was cancelled, or whose keys another has touched: S3
@@ -102,28 +100,29 @@ type history struct {
 // reports the upload's completion as a success.
 func (h *history) check(ctx context.Context, head int64) error {
 	if head < h.read {
-		return conflict("the log at %s lost entries during the load", h.objects.URL(logFolder))
+		return conflict("the log at %s lost entries during the load", h.Objects.URL(logFolder))
 	}
 	if head == h.read {
 		return nil
 	}
-	keys := make(map[string]struct{}, len(h.load.Files))
-	for _, file := range h.load.Files {
+	keys := make(map[string]struct{}, len(h.load.files))
+	for _, file := range h.load.files {
 		keys[file.Key] = struct{}{}
 	}
-	numbers := make([]int64, head-h.read)
-	for i := range numbers {
-		numbers[i] = h.read + 1 + int64(i)
+	// An overwrite reuses names, so a file that is there may not be the one that was meant.
+	for _, url := range h.removes {
+		key, _ := h.keyOf(url)
+		keys[key] = struct{}{}
 	}
-	err := each(min(h.workers, 8), numbers, func(number *int64) error {
-		e, err := h.readEntry(ctx, *number)
+	err := h.eachNumber(h.read+1, head, func(number int64) error {
+		e, err := h.readEntry(ctx, number)
 		if err != nil {
 			return err
 		}
-		if slices.Contains(e.Cancels, h.load.Run) {
+		if slices.Contains(e.Cancels, h.load.run) {
 			return conflict("the load fell silent for so long that recovery cancelled it")
 		}
-		if h.load.Job != "" && slices.Contains(e.Cancels, h.load.Job) {
+		if h.load.job != "" && slices.Contains(e.Cancels, h.load.job) {
 			return fault.Mark(fault.ErrConflict, errors.New("the job was aborted"))
 		}
 		touched := e.stale
@@ -132,7 +131,7 @@ func (h *history) check(ctx context.Context, head int64) error {
 		}
 		for _, object := range touched {
 			if _, ours := keys[object.Key]; ours {
-				return conflict("another load wrote or removed %q while this one was staging it", h.objects.URL(object.Key))
+				return conflict("another load wrote or removed %q while this one was running", h.Objects.URL(object.Key))
 			}
 		}
 		return nil
@@ -144,40 +143,42 @@ func (h *history) check(ctx context.Context, head int64) error {
 }
 
 // plan works out the entry that takes the table from its present state to the load's.
-func (t *Table) plan(ctx context.Context, v *view, load Load, number int64, outcome *target.Outcome) (*entry, error) {
-	e := t.newEntry(number, loadKind, load.Run)
-	e.Mode, e.LoadID, e.Label, e.files = t.request.Mode, t.request.LoadID, t.request.Label, load.Files
-	var err error
-	if e.Definition, err = t.reconcile(v, load); err != nil {
-		return nil, err
-	}
-	e.versioned = versionFor(e.Definition)
-	places := placesOfFiles(load.Files)
-	if err := t.refuseFolded(places); err != nil {
-		return nil, err
-	}
-	if t.removesData() {
-		live, err := t.doomed(ctx, v, places)
-		if err != nil {
-			return nil, err
-		}
-		e.displace(live)
-	}
-	projected, err := t.planCatalog(ctx, v, e, places, outcome)
+func (t *openTable) plan(ctx context.Context, v *view, load stagedLoad, number int64, outcome *target.Outcome) (*entry, error) {
+	definition, err := t.reconcile(v, load)
 	if err != nil {
 		return nil, err
 	}
-	spec := t.spec(e.Definition, projected)
+	e, notes := t.newEntry(number, loadKind, load.run), t.change.Notes
+	e.Versioned, e.Definition, e.files = versionFor(definition), definition, load.files
+	e.Mode, e.LoadID, e.Label = notes.Mode, notes.LoadID, notes.Label
+	places := placesOfFiles(load.files)
+	if err := t.refuseFolded(places); err != nil {
+		return nil, err
+	}
+	removed, err := t.planRemoval(ctx, v, number-1, places)
+	if err != nil {
+		return nil, err
+	}
+	e.displace(removed.objects)
+	outcome.Removed, outcome.Warnings = removed.count(v.definition), removed.warnings
+	projected, err := t.planCatalog(ctx, v, e, places)
+	if err != nil {
+		return nil, err
+	}
+	if v.table != nil && v.table.Location != t.Request.Location {
+		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("the table moved, and its old objects are still in %s", v.table.Location))
+	}
+	spec := t.spec(definition, projected)
 	if err := errors.Join(spec.Check(), e.check(number)); err != nil {
 		return nil, err
 	}
-	outcome.Definition, outcome.DDL, outcome.Former = e.Definition, catalog.DDL(spec), v.definition
+	outcome.Definition, outcome.DDL = definition, catalog.DDL(spec)
 	return e, t.probePermissions(ctx, v, e)
 }
 
 // displace sorts the live objects into those that a file replaces and those to remove.
 func (e *entry) displace(live []store.Object) {
-	files := make(map[string]*File, len(e.files))
+	files := make(map[string]*stagedFile, len(e.files))
 	for i := range e.files {
 		e.files[i].Replaces = ""
 		files[e.files[i].Key] = &e.files[i]
@@ -192,27 +193,27 @@ func (e *entry) displace(live []store.Object) {
 }
 
 // reconcile returns the table's definition after the load.
-func (t *Table) reconcile(v *view, load Load) (target.Definition, error) {
+func (t *openTable) reconcile(v *view, load stagedLoad) (target.Definition, error) {
 	if v.definition == nil {
-		return load.Definition, nil
+		return load.definition, nil
 	}
 	// The load's rows were shaped by what the table remembered when the load began.
-	remembered, began := v.definition.Remembered, cmp.Or(load.Base, &target.Definition{}).Remembered
-	if !remembered.Equal(began) && !remembered.Equal(load.Definition.Remembered) {
-		return load.Definition, conflict("the settings that table %s remembers, such as --extra-fields, changed during the load", t.name())
+	remembered, began := v.definition.Remembered, cmp.Or(load.base, &target.Definition{}).Remembered
+	if !remembered.Equal(began) && !remembered.Equal(load.definition.Remembered) {
+		return load.definition, conflict("the settings that table %s remembers, such as --extra-fields, changed during the load", t.Name())
 	}
-	if !t.request.Mode.Extends() {
-		return load.Definition, nil
+	if !t.change.Extends() {
+		return load.definition, nil
 	}
 	now, nowErr := json.Marshal(v.definition)
-	then, thenErr := json.Marshal(load.Base)
+	then, thenErr := json.Marshal(load.base)
 	if err := errors.Join(nowErr, thenErr); err != nil || string(now) == string(then) {
-		return load.Definition, errors.Join(err, extends(*v.definition, load.Definition))
+		return load.definition, errors.Join(err, checkExtends(*v.definition, load.definition))
 	}
 	byPosition := v.definition.Format == writers.ORC || v.table != nil && v.table.ReadsByPosition()
-	merged, err := merge(*v.definition, load.Definition, byPosition)
+	merged, err := merge(*v.definition, load.definition, byPosition)
 	if err != nil {
-		return merged, conflict("the definition of table %s changed during the load: %w", t.name(), err)
+		return merged, conflict("the definition of table %s changed during the load: %w", t.Name(), err)
 	}
 	return merged, nil
 }

@@ -58,7 +58,7 @@ func TestARememberedSettingThatChangedMeanwhile(t *testing.T) {
 		w.loaded(job{mode: target.Error})
 		late := w.staged(single(mode, "with the extra fields"))
 		w.loaded(job{mode: target.Append, extraFields: "drop"})
-		_, err := late.Commit(t.Context(), late.table.request.Change())
+		_, err := w.commit(late)
 		w.fails(err, fault.ErrConflict, "--extra-fields")
 		w.holds()
 	}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/store/location"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/schema"
 	"github.com/athenaload/athenaload/writers"
@@ -29,7 +31,7 @@ const (
 
 // header is the first line of an entry.
 type header struct {
-	versioned
+	site.Versioned
 	Number   int64     `json:"number"`
 	Kind     entryKind `json:"kind"`
 	Run      string    `json:"run"`
@@ -59,8 +61,8 @@ type formerTable struct {
 	Properties map[string]string `json:"properties,omitempty"`
 }
 
-// File is a staged data file.
-type File struct {
+// stagedFile is a staged data file.
+type stagedFile struct {
 	store.Staged
 	// Values are its partition's, as the catalog holds them.
 	Values []string `json:"values,omitempty"`
@@ -84,7 +86,7 @@ type stalePartition struct {
 // is never whole in memory as text.
 type entry struct {
 	header
-	files []File
+	files []stagedFile
 	// stale holds the objects to remove, at the versions that the load saw.
 	stale []store.Object
 	// added, updated and dropped are the changes to the catalog's partitions.
@@ -94,21 +96,21 @@ type entry struct {
 
 // line is each line after the header, with one member set.
 type line struct {
-	File    *File           `json:"file,omitempty"`
+	File    *stagedFile     `json:"file,omitempty"`
 	Remove  *store.Object   `json:"remove,omitempty"`
 	Added   *place          `json:"add_partition,omitempty"`
 	Updated *place          `json:"update_partition,omitempty"`
 	Dropped *stalePartition `json:"drop_partition,omitempty"`
 }
 
-func (s *site) newEntry(number int64, kind entryKind, run string) *entry {
+func (s *tableSite) newEntry(number int64, kind entryKind, run string) *entry {
 	return &entry{header: header{
-		versioned: thisVersion, Number: number, Kind: kind, Run: run, Time: time.Now().UTC(),
-		Location: s.request.Location, Database: s.request.Database, Table: s.request.Table,
+		Versioned: firstVersion, Number: number, Kind: kind, Run: run, Time: time.Now().UTC(),
+		Location: s.Request.Location, Database: s.Request.Database, Table: s.Request.Table,
 	}}
 }
 
-func (s *site) newCancellation(number int64, runs []string) *entry {
+func (s *tableSite) newCancellation(number int64, runs []string) *entry {
 	e := s.newEntry(number, cancelKind, newRun())
 	e.Cancels = runs
 	return e
@@ -149,15 +151,15 @@ func (e *entry) encode() ([]byte, error) {
 func decodeEntry(url string, data []byte) (*entry, error) {
 	text, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
-		return nil, damaged(url, err)
+		return nil, site.Damaged(url, err)
 	}
 	decoder := json.NewDecoder(text)
 	var first json.RawMessage
 	if err := decoder.Decode(&first); err != nil {
-		return nil, damaged(url, err)
+		return nil, site.Damaged(url, err)
 	}
 	e := new(entry)
-	if e.header, err = decode[header](url, first); err != nil {
+	if e.header, err = site.Decode[header](url, first, newestVersion); err != nil {
 		return nil, err
 	}
 	for {
@@ -166,7 +168,7 @@ func decodeEntry(url string, data []byte) (*entry, error) {
 		case errors.Is(err, io.EOF):
 			return e, nil
 		case err != nil:
-			return nil, damaged(url, err)
+			return nil, site.Damaged(url, err)
 		case l.File != nil:
 			e.files = append(e.files, *l.File)
 		case l.Remove != nil:
@@ -178,32 +180,34 @@ func decodeEntry(url string, data []byte) (*entry, error) {
 		case l.Dropped != nil:
 			e.dropped = append(e.dropped, *l.Dropped)
 		default:
-			return nil, damaged(url, errors.New("it has a line of no known kind"))
+			return nil, site.Damaged(url, errors.New("it has a line of no known kind"))
 		}
 	}
 }
 
-// vet checks an entry before it is acted on. It is data, and may have been
+// checkEntry checks an entry before it is acted on. It is data, and may have been
 // copied from another table or written by hand.
-func (s *site) vet(e *entry, number int64) error {
-	url := s.objects.URL(entryKey(number))
-	if store.RealLocation(e.Location) != store.RealLocation(s.request.Location) {
-		return damaged(url, fmt.Errorf("it was written for the location %q", e.Location))
+func (s *tableSite) checkEntry(e *entry, number int64) error {
+	url := s.Objects.URL(entryKey(number))
+	if !s.Location.Is(location.Parse(e.Location)) {
+		return site.Damaged(url, fmt.Errorf("it was written for the location %q", e.Location))
 	}
 	if err := e.check(number); err != nil {
-		return damaged(url, err)
+		return site.Damaged(url, err)
 	}
-	if e.Database != s.request.Database || e.Table != s.request.Table {
+	if e.Database != s.Request.Database || e.Table != s.Request.Table {
 		return fault.Config("%s holds an unfinished load of table %q in database %q, not of %s: run `athenaload recover` with that --database and --table",
-			s.request.Location, e.Table, e.Database, s.name())
+			s.Request.Location, e.Table, e.Database, s.Name())
 	}
-	if e.Catalog != "" && (!s.remote || !strings.EqualFold(e.Catalog, s.catalogName())) {
-		return fault.Config("%s holds an unfinished load into the catalog %q: run `athenaload recover` with that --catalog", s.request.Location, e.Catalog)
+	if e.Catalog != "" && (!s.Remote() || !strings.EqualFold(e.Catalog, s.catalogName())) {
+		return fault.Config("%s holds an unfinished load into the catalog %q: run `athenaload recover` with that --catalog", s.Request.Location, e.Catalog)
 	}
 	return nil
 }
 
-func (s *site) catalogName() string { return cmp.Or(s.request.Connection.Catalog, "AwsDataCatalog") }
+func (s *tableSite) catalogName() string {
+	return cmp.Or(s.Request.Connection.Catalog, "AwsDataCatalog")
+}
 
 func (e *entry) check(number int64) error {
 	if e.Number != number || e.Kind != loadKind || !isRun(e.Run) {
@@ -242,8 +246,10 @@ func (e *entry) check(number int64) error {
 	return checkTypes(e.Definition)
 }
 
+const locationTemplate = "storage.location.template"
+
 func isProjectionProperty(name string) bool {
-	return strings.HasPrefix(name, "projection.") || name == "storage.location.template"
+	return strings.HasPrefix(name, "projection.") || name == locationTemplate
 }
 
 // checkTypes vets the parts of a definition that DDL cannot quote.

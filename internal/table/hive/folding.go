@@ -8,12 +8,15 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/store/location"
+	"github.com/athenaload/athenaload/internal/table/site"
 )
 
 // refuseFolded keeps two partitions out of one folder on a disk that ignores
 // case, where the rows of "us" would be read as, or replace, those of "US".
-func (s *site) refuseFolded(places []place) error {
-	if s.remote || !sameFile(s.objects.URL(ownFolder), s.objects.URL(strings.ToUpper(ownFolder))) {
+func (s *tableSite) refuseFolded(places []place) error {
+	if s.Remote() || !ignoresCase(s.Objects) {
 		return nil
 	}
 	caser := cases.Fold()
@@ -25,7 +28,7 @@ func (s *site) refuseFolded(places []place) error {
 		for name := range strings.FieldsFuncSeq(p.Folder, func(r rune) bool { return r == '/' }) {
 			if spellings[parent] == nil {
 				spellings[parent] = map[string]string{}
-				entries, _ := os.ReadDir(s.objects.URL(parent)) // it need not be there yet
+				entries, _ := os.ReadDir(s.Objects.URL(parent)) // it need not be there yet
 				for _, entry := range entries {
 					spellings[parent][fold(entry.Name())] = entry.Name()
 				}
@@ -33,11 +36,16 @@ func (s *site) refuseFolded(places []place) error {
 			folded := fold(name)
 			if other, taken := spellings[parent][folded]; taken && other != name {
 				return fault.Config("the partitions %q and %q would share a folder, since the disk of %s ignores letter case: "+
-					"give them one spelling, or use S3 or a case-sensitive disk", parent+other, parent+name, s.request.Location)
+					"give them one spelling, or use S3 or a case-sensitive disk", parent+other, parent+name, s.Request.Location)
 			}
 			spellings[parent][folded] = name
 			parent += name + "/"
 		}
 	}
 	return nil
+}
+
+// ignoresCase reports whether the records' folder answers to its name in upper case too.
+func ignoresCase(objects store.Store) bool {
+	return location.Parse(objects.URL(site.RecordsFolder)).Is(location.Parse(objects.URL(strings.ToUpper(site.RecordsFolder))))
 }

@@ -79,7 +79,7 @@ func TestRefusals(t *testing.T) {
 		words  string
 		forced bool // whether --force lifts the refusal
 	}{
-		"upsert":           {nil, byP(target.Upsert), "--table-format iceberg", false},
+		"upsert":           {nil, byP(target.Upsert).with(func(r *target.Request) { r.Key = []string{"a"} }), "--table-format iceberg", false},
 		"a bucket's root":  {nil, replace.with(func(r *target.Request) { r.Location = "s3://lake/" }), "root", false},
 		"an input":         {nil, replace.with(func(r *target.Request) { r.Protected = []string{"s3://lake/sales/in.json"} }), "in.json", false},
 		"query results":    {nil, replace.with(func(r *target.Request) { r.Connection.QueryResults = "s3://lake/sales/results/" }), "--query-results", false},
@@ -164,6 +164,9 @@ func TestWhatCountsAsEmptyOrAsTableFiles(t *testing.T) {
 	w.put("_SUCCESS", "")
 	_, err := w.load(single(target.Error, "1"))
 	w.fails(err, fault.ErrExists, "not empty")
+	_, err = w.load(single(target.Overwrite, "2"))
+	w.fails(err, fault.ErrConfig, "20240101_athena_ctas")
+	w.theirs(func(t *glueTable) { t.PartitionKeys = nil })
 	w.loaded(single(target.Overwrite, "2"))
 	w.holds("=", "p=x_$folder$=", "sales.parquet=2")
 }
@@ -203,7 +206,9 @@ func TestATableOfAnotherTool(t *testing.T) {
 	const stored = "(a bigint, b string) ParquetHiveSerDe "
 	w.same(w.registered()[1:], "02 "+stored+"s3://lake/sales/p=02", "1 "+stored+"s3a://lake/sales/2024/jan")
 
-	w.loaded(byP(target.Overwrite, "1:6").of(wider))
+	_, err := w.load(byP(target.Overwrite, "1:6").of(wider))
+	w.fails(err, fault.ErrConfig, "2024/january/stray")
+	w.loaded(byP(target.Overwrite, "1:6").of(wider).with(force))
 	w.holds("p=1/sales.parquet=6")
 	w.same(w.registered()[1:], "1 "+stored+"s3://lake/sales/p=1")
 	if w.properties()["owner"] != "finance" || len(w.fake.Calls("DeleteTable")) > 0 {

@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/athenaload/athenaload/internal/awsapi"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 )
 
 // phase is how far an entry has been published.
@@ -40,7 +42,7 @@ func (p phase) final() bool { return p == finished || p == rolledBack || p == ab
 // it is both the lease and the arbiter between publishing and rolling back.
 // An entry without one is preparing, under the lease of the load that wrote it.
 type status struct {
-	versioned
+	site.Versioned
 	Phase  phase  `json:"phase"`
 	Holder string `json:"holder"`
 	// Beat makes each write differ from the last.
@@ -51,23 +53,23 @@ type status struct {
 
 func statusKey(number int64) string { return logFolder + numberedName(number) + statusSuffix }
 
-func (s *site) readStatus(ctx context.Context, number int64) (status, string, error) {
+func (s *tableSite) readStatus(ctx context.Context, number int64) (status, string, error) {
 	key := statusKey(number)
-	found, version, err := readRecord[status](ctx, s.objects, key)
-	if version == "" {
-		found = status{versioned: thisVersion, Phase: preparing}
+	found, object, err := site.ReadRecord[status](ctx, s.Objects, key, firstVersion.Version)
+	if object.Version == "" {
+		found = status{Versioned: firstVersion, Phase: preparing}
 	}
 	if err == nil && !found.Phase.final() && !slices.Contains([]phase{preparing, replacingLive, committed, rollingBack}, found.Phase) {
-		err = damaged(s.objects.URL(key), fmt.Errorf("unknown phase %q", found.Phase))
+		err = site.Damaged(s.Objects.URL(key), fmt.Errorf("unknown phase %q", found.Phase))
 	}
-	return found, version, err
+	return found, object.Version, err
 }
 
 var errLeaseLost = errors.New("another process took over the load")
 
 // lease is the right to publish one entry.
 type lease struct {
-	site   *site
+	site   *tableSite
 	number int64
 	holder string
 	stop   func()
@@ -83,7 +85,7 @@ type lease struct {
 	onLoss context.CancelFunc
 }
 
-func (s *site) newLease(number int64, found status, version string) *lease {
+func (s *tableSite) newLease(number int64, found status, version string) *lease {
 	return &lease{site: s, number: number, holder: rand.Text(), status: found, version: version, onLoss: func() {}}
 }
 
@@ -98,7 +100,7 @@ func (l *lease) keep(ctx context.Context) *lease {
 // awaitSilence waits until the entry has a final phase, or its holder has let go
 // or been silent for a whole term. Silence is timed on this machine alone, so no
 // two clocks need agree.
-func (s *site) awaitSilence(ctx context.Context, number int64) (status, string, error) {
+func (s *tableSite) awaitSilence(ctx context.Context, number int64) (status, string, error) {
 	var seen string
 	var since time.Time
 	for pause := time.Millisecond; ; pause = min(2*pause, s.term/16) {
@@ -107,7 +109,7 @@ func (s *site) awaitSilence(ctx context.Context, number int64) (status, string, 
 			return found, version, err
 		}
 		if since.IsZero() {
-			s.logger.InfoContext(ctx, "waiting for an unfinished load", "entry", number, "phase", found.Phase)
+			s.Logger.InfoContext(ctx, "waiting for an unfinished load", "entry", number, "phase", found.Phase)
 		}
 		if since.IsZero() || version != seen {
 			seen, since = version, time.Now()
@@ -115,7 +117,7 @@ func (s *site) awaitSilence(ctx context.Context, number int64) (status, string, 
 		if time.Since(since) >= s.term {
 			return found, version, nil
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := awsapi.Sleep(ctx, pause); err != nil {
 			return found, version, err
 		}
 	}
@@ -133,7 +135,7 @@ func (l *lease) while(ctx context.Context, work func(context.Context) error) err
 
 // acquire takes the lease of an entry, unless another process takes the entry
 // to a final phase first.
-func (s *site) acquire(ctx context.Context, number int64) (*lease, phase, error) {
+func (s *tableSite) acquire(ctx context.Context, number int64) (*lease, phase, error) {
 	for {
 		found, version, err := s.awaitSilence(ctx, number)
 		if err != nil || found.Phase.final() {
@@ -196,12 +198,12 @@ func (l *lease) writeLocked(ctx context.Context, change func(*status)) error {
 		next.Holder, next.Beat, next.Released = l.holder, l.beats, false
 		change(&next)
 		sent := time.Now()
-		version, err := writeRecord(ctx, l.site.objects, statusKey(l.number), next, store.PutOptions{Condition: replacing(l.version)})
+		version, err := site.WriteRecord(ctx, l.site.Objects, statusKey(l.number), next, store.PutOptions{Condition: site.Replacing(l.version)})
 		if err == nil {
 			l.status, l.version, l.renewed = next, version, sent
 			return nil
 		}
-		// A lost reply looks like a lost race, so the record has the last word.
+		// A lost reply looks like a lost race, so the record is read to tell them apart.
 		found, version, readErr := l.site.readStatus(ctx, l.number)
 		switch {
 		case readErr != nil || version == l.version:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -30,8 +31,8 @@ func entryKey(number int64) string { return logFolder + numberedName(number) + e
 
 // head returns the number of the newest entry, or zero. A status that has
 // outlived its entry counts too, or the next entry would inherit it.
-func (s *site) head(ctx context.Context) (int64, error) {
-	for object, err := range s.objects.List(ctx, store.ListOptions{Prefix: logFolder, PageSize: 4}) {
+func (s *tableSite) head(ctx context.Context) (int64, error) {
+	for object, err := range s.Objects.List(ctx, store.ListOptions{Prefix: logFolder, PageSize: 4}) {
 		if err != nil {
 			return 0, err
 		}
@@ -44,12 +45,17 @@ func (s *site) head(ctx context.Context) (int64, error) {
 	return 0, nil
 }
 
-func (s *site) readEntry(ctx context.Context, number int64) (*entry, error) {
-	data, _, err := s.objects.Get(ctx, entryKey(number))
+func (s *tableSite) readEntry(ctx context.Context, number int64) (*entry, error) {
+	data, _, err := s.Objects.Get(ctx, entryKey(number))
 	if err != nil {
 		return nil, err
 	}
-	return decodeEntry(s.objects.URL(entryKey(number)), data)
+	return decodeEntry(s.Objects.URL(entryKey(number)), data)
+}
+
+// eachNumber runs step for the entries from first to last, a few at once, since each may be large.
+func (s *tableSite) eachNumber(first, last int64, step func(number int64) error) error {
+	return site.Each(min(s.Workers, 8), make([]struct{}, last-first+1), func(i int, _ struct{}) error { return step(first + int64(i)) })
 }
 
 var errLostRace = errors.New("another load took the entry's number")
@@ -57,37 +63,31 @@ var errLostRace = errors.New("another load took the entry's number")
 // appendEntry makes the one write that decides. Its error is errLostRace if
 // another entry has the number, fault.ErrPending if the outcome is unknown, and
 // otherwise means that the entry is not in the log and never will be.
-func (s *site) appendEntry(ctx context.Context, e *entry) error {
+func (s *tableSite) appendEntry(ctx context.Context, e *entry) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ctx, cancel := outlive(ctx, interruptGrace)
+	ctx, cancel := store.Outlive(ctx, interruptGrace)
 	defer cancel()
-	data, err := e.encode()
-	if err != nil {
-		return err
-	}
-	key, once := entryKey(e.Number), store.PutOptions{Condition: replacing("")}
-	_, err = s.objects.Put(ctx, key, data, once)
+	err := s.putEntry(ctx, e)
 	if err == nil {
 		return nil
 	}
-	// A lost reply looks like a lost race, so the log has the last word.
+	// A lost reply looks like a lost race, so the log is read to tell them apart.
 	found, readErr := s.readEntry(ctx, e.Number)
 	if errors.Is(readErr, store.ErrNotFound) {
 		// A local write that has failed, as on a full disk, cannot land later.
-		if errors.Is(err, store.ErrRefused) || !s.remote {
+		if errors.Is(err, store.ErrRefused) || !s.Remote() {
 			return err
 		}
 		// The write may yet land. An empty entry in its place rules that out.
 		filler := s.newCancellation(e.Number, nil)
-		if data, readErr = filler.encode(); readErr == nil {
-			if _, fillErr := s.objects.Put(ctx, key, data, once); fillErr == nil {
-				return err
-			}
-			if found, readErr = s.readEntry(ctx, e.Number); readErr == nil && found.Run == filler.Run {
-				return err
-			}
+		if s.putEntry(ctx, filler) == nil {
+			return err
+		}
+		found, readErr = s.readEntry(ctx, e.Number)
+		if readErr == nil && found.Run == filler.Run {
+			return err
 		}
 	}
 	switch {
@@ -99,37 +99,45 @@ func (s *site) appendEntry(ctx context.Context, e *entry) error {
 	return nil
 }
 
-// pending reports a load that only recovery can settle. It keeps the cause's
+func (s *tableSite) putEntry(ctx context.Context, e *entry) error {
+	data, err := e.encode()
+	if err == nil {
+		_, err = s.Objects.Put(ctx, entryKey(e.Number), data, store.PutOptions{Condition: site.Replacing("")})
+	}
+	return err
+}
+
+// pending reports a load that is left for recovery to finish. It keeps the cause's
 // words but not its kind, since every other kind promises an unchanged table.
 func pending(what string, cause error) error {
 	return fault.Mark(fault.ErrPending, fmt.Errorf(
 		"%s: %s; run `athenaload recover`, or the next load, to finish it", what, cause.Error()))
 }
 
-// settle brings the log to rest, and returns the number of its newest entry.
-// It waits for a live publisher and takes over from a dead one.
-func (s *site) settle(ctx context.Context, report *target.Recovery, abandon bool) (int64, error) {
-	for settled := int64(0); ; {
+// finishNewestEntry returns the number of the log's newest entry, once that needs no
+// more work. It waits for a live publisher and takes over from a dead one.
+func (s *tableSite) finishNewestEntry(ctx context.Context, report *target.Recovery, abandon bool) (int64, error) {
+	for awaited := int64(0); ; {
 		head, err := s.head(ctx)
-		if err != nil || head == settled {
+		if err != nil || head == awaited {
 			return head, err
 		}
-		atRest, err := s.atRest(ctx, head)
-		if atRest {
+		done, err := s.isDone(ctx, head)
+		if done {
 			return head, nil
 		}
-		if err == nil || errors.Is(err, errDamaged) {
-			err = s.resume(ctx, head, report, abandon)
+		if err == nil || errors.Is(err, site.ErrDamaged) {
+			err = s.takeOver(ctx, head, report, abandon)
 		}
 		if err != nil {
 			return head, err
 		}
-		settled = head
+		awaited = head
 	}
 }
 
-// atRest reports whether an entry needs no more work.
-func (s *site) atRest(ctx context.Context, number int64) (bool, error) {
+// isDone reports whether an entry needs no more work.
+func (s *tableSite) isDone(ctx context.Context, number int64) (bool, error) {
 	found, version, err := s.readStatus(ctx, number)
 	if err != nil || version != "" {
 		return err == nil && found.Phase.final(), err
@@ -140,7 +148,7 @@ func (s *site) atRest(ctx context.Context, number int64) (bool, error) {
 
 // receipt proves that a load with an id has landed.
 type receipt struct {
-	versioned
+	site.Versioned
 	LoadID string `json:"load_id"`
 	Entry  int64  `json:"entry"`
 }
@@ -149,10 +157,10 @@ func receiptKey(loadID string) string {
 	return fmt.Sprintf("%s_%x.json", loadIDFolder, sha256.Sum256([]byte(loadID)))
 }
 
-func (s *site) alreadyLoaded(ctx context.Context) (bool, error) {
-	if s.request.LoadID == "" {
+func (s *tableSite) alreadyLoaded(ctx context.Context, loadID string) (bool, error) {
+	if loadID == "" {
 		return false, nil
 	}
-	_, version, err := readRecord[receipt](ctx, s.objects, receiptKey(s.request.LoadID))
-	return version != "", err
+	_, object, err := site.ReadRecord[receipt](ctx, s.Objects, receiptKey(loadID), firstVersion.Version)
+	return object.Version != "", err
 }

@@ -32,7 +32,7 @@ func merge(table, load target.Definition, byPosition bool) (target.Definition, e
 		merged.Comment = load.Comment
 	}
 	if byPosition {
-		err = leads("", load.HiveColumns(), merged.HiveColumns())
+		err = checkPrefix("", load.HiveColumns(), merged.HiveColumns())
 	}
 	return merged, err
 }
@@ -118,8 +118,8 @@ func mergeField(path string, table, load schema.Field) (schema.Field, error) {
 	return table, err
 }
 
-// leads checks that, at every depth, the fields are the first of all, in order.
-func leads(parent string, fields, all []schema.Field) error {
+// checkPrefix checks that, at every depth, the fields are the first of all, in order.
+func checkPrefix(parent string, fields, all []schema.Field) error {
 	for i, field := range fields {
 		path := parent + field.Name
 		if i >= len(all) {
@@ -131,15 +131,15 @@ func leads(parent string, fields, all []schema.Field) error {
 		if !sameKind(field.Type, all[i].Type) {
 			return fmt.Errorf("%s would change from %.80s to %.80s", path, field.Type, all[i].Type)
 		}
-		if err := leads(path+".", field.Type.Fields, all[i].Type.Fields); err != nil {
+		if err := checkPrefix(path+".", field.Type.Fields, all[i].Type.Fields); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// extends checks that a load's definition keeps all of the table's, and only adds to its end.
-func extends(table, load target.Definition) error {
+// checkExtends checks that a load's definition keeps all of the table's, and only adds to its end.
+func checkExtends(table, load target.Definition) error {
 	if table.Format != load.Format {
 		return fmt.Errorf("it holds %s files, not %s (--format)", table.Format, load.Format)
 	}
@@ -147,27 +147,27 @@ func extends(table, load target.Definition) error {
 		return fmt.Errorf("it is partitioned by (%s), not (%s) (--partition-by)",
 			describeKeys(table.PartitionKeys), describeKeys(load.PartitionKeys))
 	}
-	return leads("", table.HiveColumns(), load.HiveColumns())
+	return checkPrefix("", table.HiveColumns(), load.HiveColumns())
 }
 
 // overlay returns the catalog's definition with what only the stored one knows:
 // its fields' JSON keys and origins, how its partition values are derived, and
 // what it remembers.
-func overlay(catalog, stored target.Definition) target.Definition {
-	catalog.Fields, catalog.Remembered = overlayFields(catalog.Fields, stored.Fields), stored.Remembered
-	catalog.PartitionKeys = slices.Clone(catalog.PartitionKeys)
-	for i, key := range catalog.PartitionKeys {
+func overlay(registered, stored target.Definition) target.Definition {
+	registered.Fields, registered.Remembered = overlayFields(registered.Fields, stored.Fields), stored.Remembered
+	registered.PartitionKeys = slices.Clone(registered.PartitionKeys)
+	for i, key := range registered.PartitionKeys {
 		at := slices.IndexFunc(stored.PartitionKeys, func(other partition.Key) bool { return sameColumn(key, other) })
-		if at < 0 || stored.PartitionKeys[at].IsColumn() || !hasPath(catalog.Fields, stored.PartitionKeys[at].Source) {
+		if at < 0 || stored.PartitionKeys[at].IsColumn() || !hasPath(registered.Fields, stored.PartitionKeys[at].Source) {
 			continue
 		}
-		catalog.PartitionKeys[i] = stored.PartitionKeys[at]
-		catalog.Fields = slices.DeleteFunc(catalog.Fields, func(f schema.Field) bool { return f.Name == key.Name })
+		registered.PartitionKeys[i] = stored.PartitionKeys[at]
+		registered.Fields = slices.DeleteFunc(registered.Fields, func(f schema.Field) bool { return f.Name == key.Name })
 	}
-	if catalog.Compression == "" && catalog.Format == stored.Format {
-		catalog.Compression = stored.Compression
+	if registered.Compression == "" && registered.Format == stored.Format {
+		registered.Compression = stored.Compression
 	}
-	return catalog
+	return registered
 }
 
 // overlayFields takes a type that the stored fields lack for another tool's, and so for declared.

@@ -84,7 +84,7 @@ func TestALoadIDLandsOnce(t *testing.T) {
 		j := single(target.Append, "1").with(withID("../night 1"))
 		racer := w.staged(j)
 		w.loaded(j)
-		raced, err := racer.Commit(t.Context(), target.Change{})
+		raced, err := w.commit(racer)
 		w.must(err)
 		if again := w.loaded(single(target.Error, "no").with(j.tweak)); raced.Skip != target.AlreadyLoaded || again.Skip != target.AlreadyLoaded {
 			t.Errorf("at once: %q; in turn: %q", raced.Skip, again.Skip)
@@ -117,7 +117,7 @@ func TestKeysAndDerivedPartitionsOutliveTheCatalog(t *testing.T) {
 		w.must(err)
 		stage, err := table.Begin(t.Context(), definition)
 		w.must(err)
-		_, err = stage.Commit(t.Context(), target.Change{})
+		_, err = w.commit(stage)
 		w.must(err)
 		if w.fake != nil {
 			w.alter(func(table *glueTable) {
@@ -125,8 +125,7 @@ func TestKeysAndDerivedPartitionsOutliveTheCatalog(t *testing.T) {
 			})
 			definition.Fields = append(definition.Fields, schema.Field{Name: "theirs", Type: schema.Type{Kind: schema.Int}, Origin: schema.Declared})
 		}
-		found, err := Describe(t.Context(), w.request(j))
-		w.must(err)
+		found := w.found()
 		w.same([]string{w.json(found)}, w.json(&definition))
 	})
 }
@@ -195,24 +194,6 @@ func TestTheDatabaseIsCreatedOnlyForALoadThatLands(t *testing.T) {
 	w.same(w.fake.Databases(), "db")
 	w.loaded(j)
 	w.same(w.fake.Tables("fresh"), "sales")
-}
-
-func TestAnotherProcessCommitsFromJSON(t *testing.T) {
-	everywhere(t, func(t *testing.T, w *world) {
-		w.loaded(oldTable)
-		load, err := w.staged(overwrite).Seal(t.Context())
-		w.must(err)
-		text, err := json.Marshal(load)
-		w.must(err)
-
-		var received Load
-		w.must(json.Unmarshal(text, &received))
-		table, err := Open(t.Context(), w.request(overwrite.as("committer")))
-		w.must(err)
-		_, err = table.Commit(t.Context(), received)
-		w.must(err)
-		w.holds(overwritten...)
-	})
 }
 
 func TestTheNewestEntryIsCheapToFind(t *testing.T) {

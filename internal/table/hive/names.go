@@ -3,12 +3,15 @@ package hive
 import (
 	"crypto/rand"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/athenaload/athenaload/internal/table/site"
+	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/writers"
 )
 
@@ -16,7 +19,7 @@ const runPattern = `\d{8}t\d{9}z-[a-z2-7]{10}`
 
 var isRun = regexp.MustCompile(`^` + runPattern + `$`).MatchString
 
-// newRun returns the id of one attempt at a load. Ids sort by time.
+// newRun returns the id of one try at a load. Ids sort by time.
 func newRun() string {
 	stamp := strings.Replace(time.Now().UTC().Format("20060102t150405.000z"), ".", "", 1)
 	return stamp + "-" + strings.ToLower(rand.Text()[:10])
@@ -30,6 +33,12 @@ func tableStem(table string) string {
 		return "table" + stem
 	}
 	return stem
+}
+
+// appends reports whether the change keeps the table's definition and replaces neither the
+// table nor a partition. Its files then carry their run, so that no other file has their names.
+func appends(change target.Change) bool {
+	return change.Extends() && change.Remove.Scope == target.Nothing
 }
 
 func fileName(stem string, sequence int, format writers.Format) string {
@@ -53,9 +62,25 @@ func splitKey(key string) (folder, name string) {
 // isDataKey reports whether a key can only mean something beneath the location
 // that is not one of our records, and survives being written as JSON.
 func isDataKey(key string) bool {
-	return !strings.HasPrefix(key, "/") && !strings.HasPrefix(key, ownFolder) && utf8.ValidString(key) &&
+	return !strings.HasPrefix(key, "/") && !strings.HasPrefix(key, site.RecordsFolder) && utf8.ValidString(key) &&
 		!slices.ContainsFunc(strings.Split(key, "/"), func(name string) bool { return name == "." || name == ".." })
 }
 
 // identity is equal for equal lists only, whatever their values hold.
 func identity(values []string) string { return fmt.Sprintf("%q", values) }
+
+// foldersOf yields the folders that hold a key, from the location itself inwards.
+func foldersOf(key string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for end := range len(key) {
+			if (end == 0 || key[end-1] == '/') && !yield(key[:end]) {
+				return
+			}
+		}
+	}
+}
+
+// isHidden reports whether queries skip the file at this path beneath a table's or partition's folder.
+func isHidden(path string) bool {
+	return strings.Contains("/"+path, "/_") || strings.Contains("/"+path, "/.")
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -76,13 +77,6 @@ func TestANewTableInsideAnotherIsAWarning(t *testing.T) {
 	})
 }
 
-func TestFoldersAround(t *testing.T) {
-	w := onDisk(t)
-	w.same(foldersAround("s3://lake/a/b/"), "s3://lake/a/", "s3://lake/")
-	w.same(foldersAround("s3://lake/"))
-	w.same(foldersAround(filepath.FromSlash("/a/b/")), filepath.FromSlash("/a/"), filepath.FromSlash("/"))
-}
-
 func TestAStoredDefinitionDoesNotVouchForOtherFiles(t *testing.T) {
 	original := onDisk(t)
 	original.loaded(single(target.Error, "1"))
@@ -102,9 +96,10 @@ func TestPartitionsThatADiskCannotTellApart(t *testing.T) {
 	w := onDisk(t)
 	w.loaded(byP(target.Error, "US:1"))
 	// The disk is judged by whether the records' folder answers to another case.
-	if upper := filepath.Join(w.location, strings.ToUpper(ownFolder)); !sameFile(upper, w.location+ownFolder) {
+	upper := filepath.Join(w.location, strings.ToUpper(site.RecordsFolder))
+	if _, err := os.Stat(upper); err != nil {
 		w.loaded(byP(target.Append, "DE:2", "de:3"))
-		w.must(os.Symlink(w.location+ownFolder, upper))
+		w.must(os.Symlink(w.location+site.RecordsFolder, upper))
 	}
 	for _, j := range []job{
 		byP(target.Append, "us:4"), byP(target.OverwritePartitions, "us:4"), byP(target.Append, "É:4", "é:5"),

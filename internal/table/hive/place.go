@@ -3,6 +3,7 @@ package hive
 import (
 	"context"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,21 +22,22 @@ const singleLookUps = 8
 // placer finds the folder of each partition that a load writes. Another tool
 // may have registered one anywhere, and queries read it only there.
 type placer struct {
-	*site
-	keys []partition.Key
+	*tableSite
+	keys    []partition.Key
+	appends bool
 	// table is nil if no registered partition matters.
 	table *catalog.Table
 
 	mu      sync.Mutex
 	lookUps int
 	listed  bool
-	// unusual holds, by meaning, the partitions that are not as we would register them.
+	// unusual holds, by their canonical values, the partitions that are not as we would register them.
 	unusual map[string]catalog.Partition
 }
 
-func (t *Table) newPlacer(definition target.Definition) *placer {
-	p := &placer{site: t.site, keys: definition.PartitionKeys, unusual: map[string]catalog.Partition{}}
-	if t.request.Mode.Extends() && len(p.keys) > 0 {
+func (t *openTable) newPlacer(definition target.Definition) *placer {
+	p := &placer{tableSite: t.tableSite, keys: definition.PartitionKeys, appends: appends(t.change), unusual: map[string]catalog.Partition{}}
+	if t.change.Extends() && len(p.keys) > 0 {
 		p.table = t.opened.table
 	}
 	return p
@@ -52,19 +54,19 @@ func (p *placer) find(ctx context.Context, values []partition.Value) (place, err
 	if err := p.lookUp(ctx, usual); err != nil {
 		return found, err
 	}
-	registered, unusual := p.unusual[meaning(p.keys, usual.Values)]
+	registered, unusual := p.unusual[canonicalValues(p.keys, usual.Values)]
 	if !unusual {
 		return found, nil
 	}
 	found.Values = registered.Values
-	if folder, inside := strings.CutPrefix(registered.Location, p.request.Location); inside && isDataKey(folder) {
+	if folder, inside := p.keyOf(registered.Location); inside {
 		found.Folder = folder
-	} else if p.request.Mode == target.Append {
+	} else if p.appends {
 		return found, fault.Config("partition %q of table %s is at %s, and nothing outside %s is written: move the partition beneath the table",
-			registered.Values, p.name(), registered.Location, p.request.Location)
-	} else if !p.request.Force {
+			registered.Values, p.Name(), registered.Location, p.Request.Location)
+	} else if !p.Request.Force {
 		return found, fault.Config("partition %q of table %s is at %s, outside %s: add --force to move it and leave its old objects behind",
-			registered.Values, p.name(), registered.Location, p.request.Location)
+			registered.Values, p.Name(), registered.Location, p.Request.Location)
 	}
 	return found, nil
 }
@@ -75,28 +77,29 @@ func (p *placer) lookUp(ctx context.Context, wanted catalog.Partition) error {
 		return err
 	}
 	var registered []catalog.Partition
-	if p.lookUps++; p.request.Mode == target.Append && p.lookUps <= singleLookUps {
-		registered, err = p.catalog.FindPartitions(ctx, p.table, []catalog.Partition{wanted})
+	p.lookUps++
+	if p.appends && p.lookUps <= singleLookUps {
+		registered, err = p.Catalog.FindPartitions(ctx, p.table, []catalog.Partition{wanted})
 	} else {
-		registered, err = p.catalog.Partitions(ctx, p.table)
+		registered, err = p.Catalog.Partitions(ctx, p.table)
 		p.listed = err == nil
 	}
 	for _, r := range registered {
 		if len(r.Values) != len(p.keys) {
 			continue
 		}
-		meant := meaning(p.keys, r.Values)
+		canonical := canonicalValues(p.keys, r.Values)
 		// An append leaves "01" alone and adds "1", which queries read as well.
-		respelled := meant != identity(r.Values)
-		if respelled && p.request.Mode != target.Append || !respelled && r.Location != p.request.Location+usualFolder(p.keys, r.Values) {
-			p.unusual[meant] = r
+		respelled := canonical != identity(r.Values)
+		if respelled && !p.appends || !respelled && r.Location != p.Request.Location+usualFolder(p.keys, r.Values) {
+			p.unusual[canonical] = r
 		}
 	}
 	return err
 }
 
-// meaning is equal for the lists of values that queries cannot tell apart, such as 01 and 1.
-func meaning(keys []partition.Key, values []string) string {
+// canonicalValues is equal for the lists of values that queries cannot tell apart, such as 01 and 1.
+func canonicalValues(keys []partition.Key, values []string) string {
 	plain := make([]string, len(values))
 	for i, value := range values {
 		plain[i] = value
@@ -144,7 +147,7 @@ func placeOf(keys []partition.Key, key string) (place, bool) {
 
 // placesOfFiles returns the distinct partitions of the files. An unpartitioned
 // table has one, without values.
-func placesOfFiles(files []File) []place {
+func placesOfFiles(files []stagedFile) []place {
 	var places []place
 	seen := map[string]struct{}{}
 	for _, file := range files {
@@ -157,10 +160,28 @@ func placesOfFiles(files []File) []place {
 	return places
 }
 
-func (s *site) partitionsAt(places []place) []catalog.Partition {
+func (s *tableSite) partitionsAt(places []place) []catalog.Partition {
 	partitions := make([]catalog.Partition, len(places))
 	for i, p := range places {
-		partitions[i] = catalog.Partition{Values: p.Values, Location: s.request.Location + p.Folder}
+		partitions[i] = catalog.Partition{Values: p.Values, Location: s.Request.Location + p.Folder}
 	}
 	return partitions
+}
+
+// keyOf returns the key of a URL that lies among the table's data.
+func (s *tableSite) keyOf(url string) (key string, inside bool) {
+	key, inside = strings.CutPrefix(url, s.Objects.URL(""))
+	if !s.Remote() {
+		key = filepath.ToSlash(key)
+	}
+	return key, inside && isDataKey(key)
+}
+
+// valuesOf returns the set of the partitions' values, by identity.
+func valuesOf(places []place) map[string]bool {
+	values := make(map[string]bool, len(places))
+	for _, p := range places {
+		values[identity(p.Values)] = true
+	}
+	return values
 }

@@ -2,10 +2,10 @@ package hive
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/athenaload/athenaload/internal/awsapi"
@@ -13,13 +13,14 @@ import (
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/catalog"
 	"github.com/athenaload/athenaload/internal/table/hive/projection"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/partition"
 )
 
 // planCatalog fills in the entry's changes to the catalog, and returns the
 // projection settings that the table will have.
-func (t *Table) planCatalog(ctx context.Context, v *view, e *entry, places []place, outcome *target.Outcome) (map[string]string, error) {
+func (t *openTable) planCatalog(ctx context.Context, v *view, e *entry, places []place) (map[string]string, error) {
 	keys := e.Definition.PartitionKeys
 	if len(keys) == 0 {
 		places = nil
@@ -30,37 +31,34 @@ func (t *Table) planCatalog(ctx context.Context, v *view, e *entry, places []pla
 	}
 	projected := projection.Enabled(current)
 	// Projection must cover the partitions that stay, unless it does already.
-	covering := t.request.Projection && !projected
+	covering := t.Request.Projection && !projected
 
 	var others []catalog.Partition
 	var err error
 	switch {
-	case v.table != nil && len(v.table.Definition.PartitionKeys) > 0 && (t.removesData() || covering):
-		others, err = t.catalog.Partitions(ctx, v.table)
-	case v.table == nil && v.occupied && e.Mode.Extends() && len(keys) > 0 && (t.registers() || covering):
-		places, err = t.adopt(ctx, keys, places)
+	case v.table != nil && (t.removes() || covering):
+		others, err = t.partitions(ctx, v)
+	case v.table == nil && v.occupied && t.change.Extends() && len(keys) > 0 && (t.Registers() || covering):
+		places, err = t.adopt(ctx, e, places)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if !e.changesKeysOf(v.table) {
-		written := make(map[string]struct{}, len(places))
-		for _, p := range places {
-			written[identity(p.Values)] = struct{}{}
-		}
-		others = slices.DeleteFunc(others, func(p catalog.Partition) bool {
-			_, ours := written[identity(p.Values)]
-			return ours
-		})
+		written := valuesOf(places)
+		others = slices.DeleteFunc(slices.Clone(others), func(p catalog.Partition) bool { return written[identity(p.Values)] })
 	}
-	if t.registers() {
+	if t.Registers() {
 		e.Catalog = t.catalogName()
-		if err := t.planPartitions(ctx, v, e, places, others); err != nil {
+		if err := t.planDrops(ctx, v, e, places, others); err != nil {
+			return nil, err
+		}
+		if err := t.planPartitions(ctx, v, e, places); err != nil {
 			return nil, err
 		}
 	}
 	if projected || covering {
-		if !covering || e.Mode == target.Overwrite {
+		if !covering || t.change.Remove.Scope == target.WholeTable {
 			others = nil
 		}
 		if e.Properties, err = t.project(e, current, slices.Concat(others, t.partitionsAt(places))); err != nil {
@@ -68,13 +66,7 @@ func (t *Table) planCatalog(ctx context.Context, v *view, e *entry, places []pla
 		}
 	}
 	if v.table != nil {
-		e.Before = &formerTable{Location: v.table.Location, Definition: v.table.Definition, Properties: map[string]string{}}
-		for _, name := range slices.AppendSeq([]string{"comment", "classification", "parquet.compression", "orc.compress"}, maps.Keys(e.Properties)) {
-			e.Before.Properties[name] = current[name]
-		}
-		if v.table.Location != t.request.Location {
-			outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("the table moved, and its old objects are still in %s", v.table.Location))
-		}
+		e.Before = &formerTable{v.table.Location, v.table.Definition, v.table.PropertiesToRestore(e.Properties)}
 	}
 	settings := map[string]string{}
 	maps.Copy(settings, current)
@@ -89,16 +81,16 @@ func (e *entry) changesKeysOf(table *catalog.Table) bool {
 
 // adopt adds the partitions that the location holds already, for a table that
 // was dropped or never registered.
-func (t *Table) adopt(ctx context.Context, keys []partition.Key, places []place) ([]place, error) {
-	known := map[string]bool{}
+func (t *openTable) adopt(ctx context.Context, e *entry, places []place) ([]place, error) {
+	removed, known := e.staleKeys(), map[string]bool{}
 	for _, p := range places {
 		known[p.Folder] = true
 	}
-	for object, err := range t.data(ctx, "", 0) {
+	for object, err := range t.Data(ctx, "", 0) {
 		if err != nil {
 			return nil, err
 		}
-		if p, ok := placeOf(keys, object.Key); ok && !known[p.Folder] {
+		if p, ok := placeOf(e.Definition.PartitionKeys, object.Key); ok && !known[p.Folder] && !removed[object.Key] {
 			known[p.Folder] = true
 			places = append(places, p)
 		}
@@ -106,27 +98,83 @@ func (t *Table) adopt(ctx context.Context, keys []partition.Key, places []place)
 	return places, nil
 }
 
-// planPartitions sorts the load's partitions into new and changed. others are
-// the registered ones that it does not write, if it removes data.
-func (t *Table) planPartitions(ctx context.Context, v *view, e *entry, places []place, others []catalog.Partition) error {
-	rekeyed := e.changesKeysOf(v.table)
-	if e.Mode == target.Overwrite {
-		for _, p := range others {
-			if rekeyed && p.Format != v.table.Definition.Format {
-				return fault.Config("partition %q of table %s has a format of its own, which a failed change of partition keys could not restore: drop it first", p.Values, t.name())
-			}
-			e.dropped = append(e.dropped, stalePartition{p.Values, p.Location})
-		}
-	} else if e.Mode == target.OverwritePartitions {
-		if err := t.refuseOverlap(e.Definition.PartitionKeys, places, others); err != nil {
+func (e *entry) staleKeys() map[string]bool {
+	keys := make(map[string]bool, len(e.stale))
+	for _, object := range e.stale {
+		keys[object.Key] = true
+	}
+	return keys
+}
+
+// planDrops finds the partitions that the change leaves without files, among
+// the others: those that are registered and that it does not write.
+func (t *openTable) planDrops(ctx context.Context, v *view, e *entry, places []place, others []catalog.Partition) error {
+	var err error
+	switch scope := t.change.Remove.Scope; {
+	case scope == target.WholeTable && e.changesKeysOf(v.table) && len(others) > 0:
+		err = t.refuseUnrestorable(ctx, v.table)
+	case scope == target.AddedPartitions:
+		err = t.refuseOverlap(e.Definition.PartitionKeys, places, others)
+	}
+	if err == nil && t.change.Remove.Scope != target.WholeTable {
+		others, err = t.emptied(ctx, e, others)
+	}
+	for _, p := range others {
+		e.dropped = append(e.dropped, stalePartition{p.Values, p.Location})
+	}
+	return err
+}
+
+// refuseUnrestorable guards a change of partition keys, whose roll-back
+// registers the old partitions again with the table's format and columns.
+func (t *openTable) refuseUnrestorable(ctx context.Context, table *catalog.Table) error {
+	for layout, err := range t.Catalog.AllLayouts(ctx, table) {
+		if err != nil {
 			return err
 		}
+		if err := checkReadable(layout, table.Definition); err != nil {
+			return fault.Config("a failed change of partition keys could not restore partition %q of table %s, as %w: load into a new table and location", layout.Values, t.Name(), err)
+		}
 	}
-	if v.table == nil || rekeyed || len(places) == 0 {
+	return nil
+}
+
+// emptied returns the partitions from which the entry removes the last file.
+func (t *openTable) emptied(ctx context.Context, e *entry, partitions []catalog.Partition) ([]catalog.Partition, error) {
+	removed, losing := e.staleKeys(), map[string]bool{}
+	for key := range removed {
+		for folder := range foldersOf(key) {
+			losing[folder] = true
+		}
+	}
+	var emptied []catalog.Partition
+	var mu sync.Mutex
+	err := site.Each(t.Workers, partitions, func(_ int, p catalog.Partition) error {
+		folder, inside := t.keyOf(p.Location)
+		if !inside || !losing[folder] || slices.ContainsFunc(e.files, func(f stagedFile) bool { return strings.HasPrefix(f.Key, folder) }) {
+			return nil
+		}
+		for object, err := range t.Data(ctx, folder, 0) {
+			if err != nil || !removed[object.Key] && !isHidden(strings.TrimPrefix(object.Key, folder)) {
+				return err
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		emptied = append(emptied, p)
+		return nil
+	})
+	return emptied, err
+}
+
+// planPartitions sorts the load's partitions into new and changed. If a nested
+// type grows, the table's other partitions change with it.
+func (t *openTable) planPartitions(ctx context.Context, v *view, e *entry, places []place) error {
+	if v.table == nil || e.changesKeysOf(v.table) || len(e.Definition.PartitionKeys) == 0 {
 		e.added = places
 		return nil
 	}
-	existing, err := t.catalog.Layouts(ctx, v.table, t.partitionsAt(places))
+	existing, err := t.Catalog.Layouts(ctx, v.table, t.partitionsAt(places))
 	if err != nil {
 		return err
 	}
@@ -134,61 +182,57 @@ func (t *Table) planPartitions(ctx context.Context, v *view, e *entry, places []
 	for _, layout := range existing {
 		layouts[identity(layout.Values)] = layout
 	}
-	columns := e.Definition.HiveColumns()
+	columns, scope := e.Definition.HiveColumns(), t.change.Remove.Scope
 	for _, p := range places {
 		found, registered := layouts[identity(p.Values)]
 		if !registered {
 			e.added = append(e.added, p)
 			continue
 		}
-		moved := found.Location != t.request.Location+p.Folder
-		if moved && e.Mode != target.Overwrite && (e.Mode == target.Append || !t.request.Force || strings.HasPrefix(found.Location, t.request.Location)) {
-			return conflict("partition %q of table %s was moved to %s during the load", p.Values, t.name(), found.Location)
+		moved := found.Location != t.Request.Location+p.Folder
+		forcedIn := scope == target.AddedPartitions && t.Request.Force && !strings.HasPrefix(found.Location, t.Request.Location)
+		if moved && scope != target.WholeTable && !forcedIn {
+			return conflict("partition %q of table %s was moved to %s during the load", p.Values, t.Name(), found.Location)
 		}
-		if !moved && found.Format == e.Definition.Format && len(found.Columns) == len(columns) && leads("", found.Columns, columns) == nil {
+		if !moved && found.Format == e.Definition.Format && sameColumns(found.Columns, columns) {
 			continue
 		}
-		if e.Mode == target.Append {
-			if err := admits(found, e.Definition); err != nil {
-				return fault.Config("partition %q of table %s cannot be added to, as %w: replace it with --if-exists overwrite-partitions", p.Values, t.name(), err)
+		if scope == target.Nothing {
+			if err := checkReadable(found, e.Definition); err != nil {
+				return fault.Config("partition %q of table %s cannot be added to, as %w: convert its files to the table's format and types, and register it again",
+					p.Values, t.Name(), err)
 			}
 		}
 		e.updated = append(e.updated, p)
 	}
-	return nil
-}
-
-// admits checks that a partition's old files stay readable under the table's definition.
-func admits(l catalog.Layout, definition target.Definition) error {
-	if l.Format != definition.Format {
-		return fmt.Errorf("its format is not the table's, %s", definition.Format)
+	if scope == target.WholeTable || !hasOtherTypes(v.table.Definition.HiveColumns(), columns) {
+		return nil
 	}
-	columns := definition.HiveColumns()
-	if _, err := mergeFields("", columns, l.Columns); err != nil {
-		return fmt.Errorf("its types differ from the table's: %w", err)
+	outdated, err := t.outdatedPartitions(ctx, v.table, e.Definition)
+	planned := valuesOf(places)
+	for _, p := range e.dropped {
+		planned[identity(p.Values)] = true
 	}
-	if l.ByPosition {
-		return leads("", l.Columns, columns)
-	}
-	return nil
+	e.updated = append(e.updated, slices.DeleteFunc(outdated, func(p place) bool { return planned[identity(p.Values)] })...)
+	return err
 }
 
 // refuseOverlap keeps the replacing of one partition from touching another's rows.
-func (t *Table) refuseOverlap(keys []partition.Key, places []place, others []catalog.Partition) error {
-	folders, meanings := map[string][]string{}, map[string][]string{}
+func (t *openTable) refuseOverlap(keys []partition.Key, places []place, others []catalog.Partition) error {
+	folders, spellings := map[string][]string{}, map[string][]string{}
 	for _, p := range places {
-		folders[t.request.Location+p.Folder], meanings[meaning(keys, p.Values)] = p.Values, p.Values
+		folders[t.Request.Location+p.Folder], spellings[canonicalValues(keys, p.Values)] = p.Values, p.Values
 	}
 	overlap := func(a, b []string) error {
-		return fault.Config("partitions %q and %q of table %s overlap, so that one cannot be replaced alone: use --if-exists overwrite", a, b, t.name())
+		return fault.Config("partitions %q and %q of table %s overlap, so that one cannot be replaced alone: give each a value and a folder of its own", a, b, t.Name())
 	}
 	for _, other := range slices.Concat(others, t.partitionsAt(places)) {
 		if len(other.Values) == len(keys) {
-			if values, same := meanings[meaning(keys, other.Values)]; same && !slices.Equal(values, other.Values) {
+			if values, same := spellings[canonicalValues(keys, other.Values)]; same && !slices.Equal(values, other.Values) {
 				return overlap(values, other.Values)
 			}
 		}
-		for folder := other.Location; len(folder) >= len(t.request.Location); folder, _ = splitKey(folder[:len(folder)-1]) {
+		for folder := other.Location; len(folder) >= len(t.Request.Location); folder, _ = splitKey(folder[:len(folder)-1]) {
 			if values, within := folders[folder]; within && !slices.Equal(values, other.Values) {
 				return overlap(values, other.Values)
 			}
@@ -198,15 +242,15 @@ func (t *Table) refuseOverlap(keys []partition.Key, places []place, others []cat
 }
 
 // project returns the changes that let projection find the partitions.
-func (t *Table) project(e *entry, current map[string]string, partitions []catalog.Partition) (map[string]string, error) {
+func (t *openTable) project(e *entry, current map[string]string, partitions []catalog.Partition) (map[string]string, error) {
 	request := projection.Request{
-		Location: t.request.Location, Keys: e.Definition.PartitionKeys, Current: current,
-		Overwrite: e.Mode == target.Overwrite, Now: time.Now(),
+		Location: t.Request.Location, Keys: e.Definition.PartitionKeys, Current: current,
+		Overwrite: t.change.Remove.Scope == target.WholeTable, Now: time.Now(),
 	}
 	for _, p := range partitions {
-		if len(p.Values) != len(request.Keys) || p.Location != t.request.Location+usualFolder(request.Keys, p.Values) {
+		if len(p.Values) != len(request.Keys) || p.Location != t.Request.Location+usualFolder(request.Keys, p.Values) {
 			return nil, fault.Config("partition %q of table %s is at %s, where partition projection would not look: move it, or do without projection",
-				p.Values, t.name(), p.Location)
+				p.Values, t.Name(), p.Location)
 		}
 		request.Partitions = append(request.Partitions, typedValues(p.Values))
 	}
@@ -215,9 +259,9 @@ func (t *Table) project(e *entry, current map[string]string, partitions []catalo
 
 // probePermissions tries, on things that are not there, the kinds of change that
 // come after the point of no return. A denial then fails the load while that is free.
-func (t *Table) probePermissions(ctx context.Context, v *view, e *entry) error {
-	if t.remote && len(e.stale) > 0 {
-		if err := t.objects.Delete(ctx, store.Object{Key: ownFolder + "_absent"}); err != nil {
+func (s *tableSite) probePermissions(ctx context.Context, v *view, e *entry) error {
+	if s.Remote() && len(e.stale) > 0 {
+		if err := s.Objects.Delete(ctx, store.Object{Key: site.RecordsFolder + "_absent"}); err != nil {
 			return err
 		}
 	}
@@ -232,7 +276,7 @@ func (t *Table) probePermissions(ctx context.Context, v *view, e *entry) error {
 	}
 	absent := slices.Repeat([]string{"athenaload-" + e.Run}, len(v.table.Definition.PartitionKeys))
 	if len(e.updated) > 0 {
-		if err := denial(t.catalog.TryUpdate(ctx, v.table, absent)); err != nil {
+		if err := denial(s.Catalog.TryUpdate(ctx, v.table, absent)); err != nil {
 			return err
 		}
 	}
@@ -241,11 +285,11 @@ func (t *Table) probePermissions(ctx context.Context, v *view, e *entry) error {
 	}
 	if e.changesKeysOf(v.table) {
 		// A roll-back would have to create the old partitions again.
-		if err := denial(t.catalog.CreatePartitions(ctx, v.table, e.droppedPartitions()[:1])); err != nil {
+		if err := denial(s.Catalog.CreatePartitions(ctx, v.table, e.droppedPartitions()[:1])); err != nil {
 			return err
 		}
 	}
-	return denial(t.catalog.DeletePartitions(ctx, v.table, []catalog.Partition{{Values: absent}}))
+	return denial(s.Catalog.DeletePartitions(ctx, v.table, []catalog.Partition{{Values: absent}}))
 }
 
 func (e *entry) droppedPartitions() []catalog.Partition {

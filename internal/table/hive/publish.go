@@ -10,6 +10,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -26,7 +27,7 @@ func disturbed(format string, args ...any) error {
 // publisher carries out one entry. Each step may have been done already, in
 // part or whole, by a process that has since died or that will yet wake.
 type publisher struct {
-	*site
+	*tableSite
 	entry *entry
 	lease *lease
 	// confirmed says that this process has just seen every new object in place.
@@ -39,15 +40,15 @@ type publisher struct {
 }
 
 // publish carries out a load's own entry.
-func (t *Table) publish(ctx context.Context, decided decision) (target.Outcome, error) {
-	ctx, cancel := outlive(ctx, interruptGrace)
+func (s *tableSite) publish(ctx context.Context, decided decision) (target.Outcome, error) {
+	ctx, cancel := store.Outlive(ctx, interruptGrace)
 	defer cancel()
 	e, outcome := decided.entry, decided.outcome
-	t.logger.InfoContext(ctx, "committed; publishing", "entry", e.Number, "files", len(e.files))
-	first := t.newLease(e.Number, status{versioned: thisVersion, Phase: preparing}, "")
+	s.Logger.InfoContext(ctx, "publishing the load's files", "entry", e.Number, "files", len(e.files))
+	first := s.newLease(e.Number, status{Versioned: firstVersion, Phase: preparing}, "")
 	first.renewed = decided.at
-	p := &publisher{site: t.site, entry: e, lease: first.keep(ctx)}
-	end, err := p.drive(ctx, false)
+	p := &publisher{tableSite: s, entry: e, lease: first.keep(ctx)}
+	end, err := p.finishOrRollBack(ctx, false)
 	outcome.QueryID, outcome.Warnings = p.queryID, append(outcome.Warnings, p.warnings...)
 	switch {
 	case err != nil:
@@ -57,18 +58,18 @@ func (t *Table) publish(ctx context.Context, decided decision) (target.Outcome, 
 	case end == rolledBack:
 		return outcome, conflict("the load stalled, and the process that took it over had to roll it back")
 	case end == abandoned:
-		return outcome, fault.Mark(fault.ErrPending, errors.New("the load stalled and was abandoned, so the table may hold both old and new files: load it again"))
+		return outcome, fault.Mark(fault.ErrPending, errors.New("the load stalled and was abandoned, so the table may hold both old and new files: `athenaload recover --abandon` listed them when it ran"))
 	}
 	outcome.Files = make([]string, len(e.files))
 	for i, file := range e.files {
-		outcome.Files[i] = t.objects.URL(file.Key)
+		outcome.Files[i] = s.Objects.URL(file.Key)
 	}
 	return outcome, nil
 }
 
-// drive takes the entry to a final phase, or sees another process do so.
+// finishOrRollBack takes the entry to a final phase, or sees another process do so.
 // Its error is fault.ErrPending.
-func (p *publisher) drive(ctx context.Context, abandon bool) (phase, error) {
+func (p *publisher) finishOrRollBack(ctx context.Context, abandon bool) (phase, error) {
 	for {
 		err := p.lease.while(ctx, p.run)
 		if err != nil && abandon && ctx.Err() == nil && !errors.Is(p.lease.check(ctx), errLeaseLost) {
@@ -84,7 +85,8 @@ func (p *publisher) drive(ctx context.Context, abandon bool) (phase, error) {
 		if lost {
 			p.confirmed = false
 			var next *lease
-			if next, end, err = p.acquire(ctx, p.entry.Number); next != nil {
+			next, end, err = p.acquire(ctx, p.entry.Number)
+			if next != nil {
 				p.lease = next
 				continue
 			}
@@ -105,7 +107,7 @@ func (p *publisher) unfinished(at phase, err error) error {
 		}
 	}
 	failure := pending(what, err)
-	if lasting(err) {
+	if isPermanent(err) {
 		failure = fmt.Errorf("%w; if the cause cannot be mended, `athenaload recover --abandon` frees the table", failure)
 	}
 	return failure
@@ -132,13 +134,13 @@ func (p *publisher) run(ctx context.Context) error {
 		default:
 			return nil
 		}
-		if err != nil && lasting(err) && (at == preparing || at == replacingLive && p.untouched(ctx, replacers)) {
-			p.logger.InfoContext(ctx, "rolling back", "entry", p.entry.Number, "error", err)
+		if err != nil && isPermanent(err) && (at == preparing || at == replacingLive && p.untouched(ctx, replacers)) {
+			p.Logger.InfoContext(ctx, "rolling back", "entry", p.entry.Number, "error", err)
 			p.cause, next, err = err, rollingBack, nil
 		}
 		// A phase is recorded only once the work before it would survive a power cut.
 		if err == nil {
-			err = p.objects.Sync(ctx)
+			err = p.Objects.Sync(ctx)
 		}
 		if err == nil {
 			err = p.lease.advance(ctx, next)
@@ -150,7 +152,7 @@ func (p *publisher) run(ctx context.Context) error {
 }
 
 // split returns the files at new keys, and those that replace a live object.
-func (e *entry) split() (fresh, replacers []*File) {
+func (e *entry) split() (fresh, replacers []*stagedFile) {
 	for i := range e.files {
 		if file := &e.files[i]; file.Replaces == "" {
 			fresh = append(fresh, file)
@@ -162,18 +164,18 @@ func (e *entry) split() (fresh, replacers []*File) {
 }
 
 // prepare takes every step that can be undone, so that a refusal comes while
-// the old table is whole. Whichever of files and catalog entries readers cannot
-// reach yet goes first.
-func (p *publisher) prepare(ctx context.Context, fresh, replacers []*File) error {
-	err := each(p.workers, replacers, func(file **File) error {
-		open, err := p.objects.IsOpen(ctx, (*file).Upload)
+// the old table is whole. An existing table is updated before its new files appear,
+// and a new table is created after them.
+func (p *publisher) prepare(ctx context.Context, fresh, replacers []*stagedFile) error {
+	err := site.Each(p.Workers, replacers, func(_ int, file *stagedFile) error {
+		open, err := p.Objects.IsOpen(ctx, file.Upload)
 		if err != nil || open {
 			return err
 		}
 		// If the entry's status was lost, a roll-back would delete a load that has landed.
-		landed, err := p.objects.Owns(ctx, (*file).Staged)
+		landed, err := p.Objects.Owns(ctx, file.Staged)
 		if err == nil && !landed {
-			return p.gone(*file)
+			return p.gone(file)
 		}
 		return err
 	})
@@ -181,7 +183,7 @@ func (p *publisher) prepare(ctx context.Context, fresh, replacers []*File) error
 		err = p.updateTable(ctx)
 	}
 	if err == nil {
-		err = each(p.workers, fresh, func(file **File) error { return p.complete(ctx, *file) })
+		err = site.Each(p.Workers, fresh, func(_ int, file *stagedFile) error { return p.complete(ctx, file) })
 	}
 	if err == nil && p.entry.Before == nil && p.entry.Catalog != "" {
 		err = p.createTable(ctx)
@@ -190,18 +192,18 @@ func (p *publisher) prepare(ctx context.Context, fresh, replacers []*File) error
 	return err
 }
 
-func (p *publisher) gone(file *File) error {
-	return disturbed("the upload of %q is gone: it expired, or was aborted", p.objects.URL(file.Key))
+func (p *publisher) gone(file *stagedFile) error {
+	return disturbed("the upload of %q is gone: it expired, or was aborted", p.Objects.URL(file.Key))
 }
 
 // complete puts a file in place. The store's answer decides nothing, since a
 // repeated completion fails and an overtaken one succeeds.
-func (p *publisher) complete(ctx context.Context, file *File) error {
+func (p *publisher) complete(ctx context.Context, file *stagedFile) error {
 	if err := p.lease.check(ctx); err != nil {
 		return err
 	}
-	err := p.objects.Complete(ctx, file.Staged, replacing(file.Replaces))
-	switch ours, ownsErr := p.objects.Owns(ctx, file.Staged); {
+	err := p.Objects.Complete(ctx, file.Staged, site.Replacing(file.Replaces))
+	switch ours, ownsErr := p.Objects.Owns(ctx, file.Staged); {
 	case ours:
 		return nil
 	case ownsErr != nil:
@@ -214,14 +216,14 @@ func (p *publisher) complete(ctx context.Context, file *File) error {
 	return err
 }
 
-func (p *publisher) overtaken(file *File) error {
-	return disturbed("something else wrote or removed %q during the load", p.objects.URL(file.Key))
+func (p *publisher) overtaken(file *stagedFile) error {
+	return disturbed("something else wrote or removed %q during the load", p.Objects.URL(file.Key))
 }
 
 // replace completes the first file alone, so that until it lands no process,
 // however stalled, can be replacing any other. After it, one failure does not
 // keep the other files from their places.
-func (p *publisher) replace(ctx context.Context, replacers []*File) error {
+func (p *publisher) replace(ctx context.Context, replacers []*stagedFile) error {
 	if len(replacers) == 0 {
 		return nil
 	}
@@ -230,8 +232,8 @@ func (p *publisher) replace(ctx context.Context, replacers []*File) error {
 	}
 	var first error
 	var once sync.Once
-	err := each(p.workers, replacers[1:], func(file **File) error {
-		err := p.complete(ctx, *file)
+	err := site.Each(p.Workers, replacers[1:], func(_ int, file *stagedFile) error {
+		err := p.complete(ctx, file)
 		if errors.Is(err, errDisturbed) {
 			once.Do(func() { first = err })
 			return nil
@@ -244,10 +246,10 @@ func (p *publisher) replace(ctx context.Context, replacers []*File) error {
 // untouched reports whether no live object has been replaced, and makes sure
 // that none will be, by aborting the upload that must come first. It aborts only
 // once it has seen that nothing landed, and then looks again.
-func (p *publisher) untouched(ctx context.Context, replacers []*File) bool {
-	noneLanded := func(files []*File) bool {
-		return nil == each(p.workers, files, func(file **File) error {
-			ours, err := p.objects.Owns(ctx, (*file).Staged)
+func (p *publisher) untouched(ctx context.Context, replacers []*stagedFile) bool {
+	noneLanded := func(files []*stagedFile) bool {
+		return nil == site.Each(p.Workers, files, func(_ int, file *stagedFile) error {
+			ours, err := p.Objects.Owns(ctx, file.Staged)
 			if ours {
 				return errDisturbed
 			}
@@ -255,17 +257,17 @@ func (p *publisher) untouched(ctx context.Context, replacers []*File) bool {
 		})
 	}
 	return len(replacers) > 0 && noneLanded(replacers) && p.lease.check(ctx) == nil &&
-		p.objects.Abort(ctx, replacers[0].Upload) == nil && noneLanded(replacers[:1])
+		p.Objects.Abort(ctx, replacers[0].Upload) == nil && noneLanded(replacers[:1])
 }
 
 // finish removes what is stale, once every new object is known to be in place.
 func (p *publisher) finish(ctx context.Context) error {
 	e := p.entry
 	if !p.confirmed && len(e.stale)+len(e.dropped) > 0 {
-		err := each(p.workers, e.files, func(file *File) error {
-			ours, err := p.objects.Owns(ctx, file.Staged)
+		err := site.Each(p.Workers, e.files, func(_ int, file stagedFile) error {
+			ours, err := p.Objects.Owns(ctx, file.Staged)
 			if err == nil && !ours {
-				return p.overtaken(file)
+				return p.overtaken(&file)
 			}
 			return err
 		})
@@ -273,7 +275,7 @@ func (p *publisher) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := p.settlePartitions(ctx); err != nil {
+	if err := p.updateAndDropPartitions(ctx); err != nil {
 		return err
 	}
 	if err := p.remove(ctx, e.stale); err != nil {
@@ -283,11 +285,11 @@ func (p *publisher) finish(ctx context.Context) error {
 		return err
 	}
 	if e.LoadID != "" {
-		if _, err := writeRecord(ctx, p.objects, receiptKey(e.LoadID), receipt{thisVersion, e.LoadID, e.Number}, store.PutOptions{}); err != nil {
+		if _, err := site.WriteRecord(ctx, p.Objects, receiptKey(e.LoadID), receipt{firstVersion, e.LoadID, e.Number}, store.PutOptions{}); err != nil {
 			return err
 		}
 	}
-	p.forgetHeartbeat(ctx)
+	p.tryToRemoveHeartbeat(ctx)
 	return nil
 }
 
@@ -296,7 +298,7 @@ func (p *publisher) remove(ctx context.Context, objects []store.Object) error {
 		if err := p.lease.check(ctx); err != nil {
 			return err
 		}
-		err := p.objects.Delete(ctx, batch...)
+		err := p.Objects.Delete(ctx, batch...)
 		if errors.Is(err, store.ErrPrecondition) {
 			p.warnings = append(p.warnings, fmt.Sprintf("an object that something else rewrote during the load was left in place: %v", err))
 		} else if err != nil {
@@ -306,30 +308,30 @@ func (p *publisher) remove(ctx context.Context, objects []store.Object) error {
 	return nil
 }
 
-func (p *publisher) forgetHeartbeat(ctx context.Context) {
-	if err := p.forget(ctx, p.entry.Run); err != nil {
+func (p *publisher) tryToRemoveHeartbeat(ctx context.Context) {
+	if err := p.removeHeartbeat(ctx, p.entry.Run); err != nil {
 		p.warnings = append(p.warnings, fmt.Sprintf("the load's heartbeat is left, for `athenaload recover` to remove: %v", err))
 	}
 }
 
 // rollBack aborts before it deletes, so that no stalled process can complete
 // an upload after its key was found empty.
-func (p *publisher) rollBack(ctx context.Context, fresh []*File) error {
-	if err := each(p.workers, p.entry.files, func(file *File) error { return p.objects.Abort(ctx, file.Upload) }); err != nil {
+func (p *publisher) rollBack(ctx context.Context, fresh []*stagedFile) error {
+	if err := site.Each(p.Workers, p.entry.files, func(_ int, file stagedFile) error { return p.Objects.Abort(ctx, file.Upload) }); err != nil {
 		return err
 	}
 	var mu sync.Mutex
 	var landed []store.Object
-	err := each(p.workers, fresh, func(file **File) error {
+	err := site.Each(p.Workers, fresh, func(_ int, file *stagedFile) error {
 		// The version is read first: if it is not ours, the delete leaves the object.
-		object, err := p.objects.Stat(ctx, (*file).Key)
+		object, err := p.Objects.Stat(ctx, file.Key)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		ours, err := p.objects.Owns(ctx, (*file).Staged)
+		ours, err := p.Objects.Owns(ctx, file.Staged)
 		if ours {
 			mu.Lock()
 			defer mu.Unlock()
@@ -340,7 +342,7 @@ func (p *publisher) rollBack(ctx context.Context, fresh []*File) error {
 	// A table is created only once all its files are in place. One that is there
 	// without them is somebody else's.
 	if e := p.entry; err == nil && e.Catalog != "" && e.Before == nil && len(landed) == len(fresh) {
-		err = p.uncreate(ctx)
+		err = p.dropCreatedTable(ctx)
 	}
 	if err == nil {
 		err = p.remove(ctx, landed)
@@ -349,7 +351,7 @@ func (p *publisher) rollBack(ctx context.Context, fresh []*File) error {
 		err = p.restoreTable(ctx)
 	}
 	if err == nil {
-		p.forgetHeartbeat(ctx)
+		p.tryToRemoveHeartbeat(ctx)
 	}
 	return err
 }

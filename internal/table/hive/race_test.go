@@ -24,22 +24,21 @@ func TestRacingAppendsAllLand(t *testing.T) {
 		const racers = 8
 		var group sync.WaitGroup
 		var want []string
-		var stages []*Stage
+		var stages []*stage
 		for i := range racers {
 			want = append(want, fmt.Sprintf("p=x/sales-RUN.parquet=%d", i))
 			stages = append(stages, w.staged(byP(target.Append, fmt.Sprintf("x:%d", i)).of(fmt.Sprintf("a bigint, p string, c%d int", i))))
 		}
 		for _, stage := range stages {
 			group.Go(func() {
-				if _, err := stage.Commit(t.Context(), target.Change{}); err != nil {
+				if _, err := w.commit(stage); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		group.Wait()
 		w.holds(want...)
-		definition, err := Describe(t.Context(), w.request(job{}))
-		w.must(err)
+		definition := w.found()
 		if len(definition.Fields) != racers+2 {
 			t.Errorf("the columns are %s", schema.Format(definition.Fields))
 		}
@@ -68,7 +67,7 @@ func TestASchemaThatChangedMeanwhile(t *testing.T) {
 			w.loaded(job{mode: target.Error, format: c.format})
 			second := w.staged(job{mode: target.Append, format: c.format, columns: "a bigint, " + c.second, files: []string{":2"}})
 			w.loaded(job{mode: target.Append, format: c.format, columns: "a bigint, " + c.first, files: []string{":1"}})
-			outcome, err := second.Commit(t.Context(), target.Change{})
+			outcome, err := w.commit(second)
 			name := "sales-RUN." + string(c.format)
 			if c.want == "" {
 				w.fails(err, fault.ErrConflict, "changed during the load")
@@ -89,7 +88,7 @@ func TestParquetReadByPositionIsNotMerged(t *testing.T) {
 	})
 	second := w.staged(byP(target.Append, "x:2").of("a bigint, p string, c int"))
 	w.loaded(byP(target.Append, "x:1").of("a bigint, p string, b int"))
-	_, err := second.Commit(t.Context(), target.Change{})
+	_, err := w.commit(second)
 	w.fails(err, fault.ErrConflict, "by position")
 }
 
@@ -109,10 +108,10 @@ func TestALoadWhoseKeysWereTouchedFailsClean(t *testing.T) {
 				earlier := w.staged(c.loser)
 				winner := w.staged(c.winner)
 				later := w.staged(c.loser)
-				_, err := winner.Commit(t.Context(), target.Change{})
+				_, err := w.commit(winner)
 				w.must(err)
-				for _, loser := range []*Stage{earlier, later} {
-					_, err = loser.Commit(t.Context(), target.Change{})
+				for _, loser := range []*stage{earlier, later} {
+					_, err = w.commit(loser)
 					w.fails(err, fault.ErrConflict, c.words)
 				}
 				w.holds("p=x/sales.parquet=won")
@@ -124,11 +123,11 @@ func TestALoadWhoseKeysWereTouchedFailsClean(t *testing.T) {
 func TestLoadsOfDifferentKeysCommitInTurn(t *testing.T) {
 	everywhere(t, func(t *testing.T, w *world) {
 		w.loaded(byP(target.Error, "x:old", "y:old"))
-		for _, stage := range []*Stage{
+		for _, stage := range []*stage{
 			w.staged(byP(target.Append, "x:replaced")), w.staged(byP(target.OverwritePartitions, "x:1")),
 			w.staged(byP(target.OverwritePartitions, "y:2")), w.staged(byP(target.Append, "y:3")),
 		} {
-			_, err := stage.Commit(t.Context(), target.Change{})
+			_, err := w.commit(stage)
 			w.must(err)
 		}
 		w.holds("p=x/sales.parquet=1", "p=y/sales-RUN.parquet=3", "p=y/sales.parquet=2")
@@ -225,7 +224,7 @@ func TestAHolderThatStallsAndWakes(t *testing.T) {
 				}
 				return fakeaws.Fault{}
 			})
-			_, err := stage.Commit(t.Context(), target.Change{})
+			_, err := w.commit(stage)
 			w.must(err)
 			if !stalled.Load() {
 				t.Fatal("the call was never made")
@@ -251,7 +250,7 @@ func TestRecoveryCancelsASilentLoadBeforeItAborts(t *testing.T) {
 		} else if report := w.recovered(); report.Cancelled != 1 || report.AbortedUploads != 2 {
 			t.Errorf("report: %+v", report)
 		}
-		_, err := slow.Commit(t.Context(), target.Change{})
+		_, err := w.commit(slow)
 		w.fails(err, fault.ErrConflict, "cancelled")
 		w.holds()
 	})
@@ -270,11 +269,11 @@ func TestRecoveryLeavesLiveLoadsAndOthersUploadsAlone(t *testing.T) {
 		if err != nil || report.Cancelled+report.AbortedUploads > 0 {
 			t.Errorf("report: %+v, %v", report, err)
 		}
-		if open, err := inner.table.objects.IsOpen(t.Context(), inner.load.Files[0].Upload); !open {
+		if open, err := inner.table.Objects.IsOpen(t.Context(), inner.load.files[0].Upload); !open {
 			t.Errorf("the inner table's upload was aborted (%v)", err)
 		}
 		w.must(inner.Abort(t.Context()))
-		_, err = live.Commit(t.Context(), target.Change{})
+		_, err = w.commit(live)
 		w.must(err)
 		w.holds("p=x/sales.parquet=1")
 	})

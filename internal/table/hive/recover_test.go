@@ -17,6 +17,7 @@ import (
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -112,7 +113,7 @@ func TestACompletionThatSucceedsAndChangesNothing(t *testing.T) {
 		stage := w.staged(single(target.Error, "1").with(func(r *target.Request) { r.SingleWriter = unconditional }))
 		w.put("sales.parquet", "an outsider's")
 		w.fake.DeleteObject(fakeaws.Bucket, prefix+"sales.parquet")
-		_, err := stage.Commit(t.Context(), target.Change{})
+		_, err := w.commit(stage)
 		w.fails(err, fault.ErrConflict, "rolled back")
 		w.same([]string{w.fake.Calls("CompleteMultipartUpload")[0].Outcome}, answer)
 		w.holds()
@@ -204,7 +205,7 @@ func TestNoRecordHoldsASecretOrSQL(t *testing.T) {
 			w.must(err)
 			body = string(plain)
 		}
-		if strings.HasPrefix(key, ownFolder) && (!strings.HasPrefix(body, `{"version":1,`) || !strings.Contains(key, "/_") ||
+		if strings.HasPrefix(key, site.RecordsFolder) && (!strings.HasPrefix(body, `{"version":1,`) || !strings.Contains(key, "/_") ||
 			strings.Contains(body, fakeaws.SecretKey) || strings.Contains(body, "CREATE")) {
 			t.Errorf("%s holds %s", key, body)
 		}
@@ -233,7 +234,7 @@ func TestALoadClearsAwayOnesLongDead(t *testing.T) {
 	w.fake.Age(longDead + time.Minute)
 	recent := w.staged(single(target.Append, "1"))
 	w.loaded(single(target.Append, "2"))
-	_, err := recent.Commit(t.Context(), target.Change{})
+	_, err := w.commit(recent)
 	w.must(err)
 	w.holds("sales-RUN.parquet=1", "sales-RUN.parquet=2")
 }
@@ -288,9 +289,9 @@ func TestALandedLoadWhoseStatusIsLostIsNotRolledBack(t *testing.T) {
 	everywhere(t, func(t *testing.T, w *world) {
 		w.loaded(oldTable)
 		w.loaded(overwrite)
-		s, err := job{}.hive().site(w.request(job{}))
+		s, err := job{}.hive().openSite(w.request(job{}))
 		w.must(err)
-		w.must(s.objects.Delete(t.Context(), store.Object{Key: statusKey(2)}))
+		w.must(s.Objects.Delete(t.Context(), store.Object{Key: statusKey(2)}))
 		if report := w.recovered(); report.Finished != 1 {
 			t.Errorf("report: %+v", report)
 		}

@@ -9,24 +9,26 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/athenaload/athenaload/internal/awsapi"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // longDead is the silence after which a load cancels another without watching it.
 const longDead = time.Hour
 
-// trace is what the heartbeat folder holds of one load.
-type trace struct {
-	// pulse has no Key if only pages are left.
-	pulse store.Object
-	keys  []string
+// heartbeatObjects is what the heartbeat folder holds of one load.
+type heartbeatObjects struct {
+	// record has no Key if only pages are left.
+	record store.Object
+	keys   []string
 }
 
-// traces returns the loads that have a heartbeat, by run.
-func (s *site) traces(ctx context.Context) (map[string]trace, error) {
-	found := map[string]trace{}
-	for object, err := range s.objects.List(ctx, store.ListOptions{Prefix: heartbeatFolder + "_"}) {
+// listHeartbeats returns the loads that have a heartbeat, by run.
+func (s *tableSite) listHeartbeats(ctx context.Context) (map[string]heartbeatObjects, error) {
+	found := map[string]heartbeatObjects{}
+	for object, err := range s.Objects.List(ctx, store.ListOptions{Prefix: heartbeatFolder + "_"}) {
 		if err != nil {
 			return nil, err
 		}
@@ -37,16 +39,16 @@ func (s *site) traces(ctx context.Context) (map[string]trace, error) {
 		t := found[run]
 		t.keys = append(t.keys, object.Key)
 		if object.Key == heartbeatKey(run) {
-			t.pulse = object
+			t.record = object
 		}
 		found[run] = t
 	}
 	return found, nil
 }
 
-func (s *site) openUploads(ctx context.Context) ([]store.Upload, error) {
+func (s *tableSite) openUploads(ctx context.Context) ([]store.Upload, error) {
 	var uploads []store.Upload
-	for upload, err := range s.objects.Uploads(ctx, "") {
+	for upload, err := range s.Objects.Uploads(ctx, "") {
 		if err != nil {
 			return nil, err
 		}
@@ -57,20 +59,20 @@ func (s *site) openUploads(ctx context.Context) ([]store.Upload, error) {
 
 // sweep removes what dead, undecided loads staged. The uploads are listed before
 // the heartbeats, so that any live load that owns one of them is seen.
-func (s *site) sweep(ctx context.Context, report *target.Recovery) error {
+func (s *tableSite) sweep(ctx context.Context, report *target.Recovery) error {
 	uploads, err := s.openUploads(ctx)
 	if errors.Is(err, store.ErrRefused) {
 		report.Warnings = append(report.Warnings, "only the uploads that heartbeats name can be removed: "+err.Error())
 	} else if err != nil {
 		return err
 	}
-	all, err := s.traces(ctx)
+	all, err := s.listHeartbeats(ctx)
 	if err != nil {
 		return err
 	}
 	silent, since := maps.Clone(all), time.Now()
 	for last := false; len(silent) > 0 && !last; {
-		if err := sleep(ctx, s.term/16); err != nil {
+		if err := awsapi.Sleep(ctx, s.term/16); err != nil {
 			return err
 		}
 		last = time.Since(since) >= s.term
@@ -78,15 +80,17 @@ func (s *site) sweep(ctx context.Context, report *target.Recovery) error {
 			return err
 		}
 	}
-	return s.bury(ctx, uploads, all, silent, report)
+	return s.abortUploadsOfDeadLoads(ctx, uploads, all, silent, report)
 }
 
 // sweepLongDead is a sweep that waits for nobody. It goes by the store's clock,
 // which has just stamped the caller's own heartbeat.
-func (s *site) sweepLongDead(ctx context.Context, run string, report *target.Recovery) error {
-	dead, err := s.traces(ctx)
-	now := dead[run].pulse.Modified
-	maps.DeleteFunc(dead, func(_ string, t trace) bool { return t.pulse.Key == "" || now.Sub(t.pulse.Modified) < longDead })
+func (s *tableSite) sweepLongDead(ctx context.Context, run string, report *target.Recovery) error {
+	dead, err := s.listHeartbeats(ctx)
+	now := dead[run].record.Modified
+	maps.DeleteFunc(dead, func(_ string, t heartbeatObjects) bool {
+		return t.record.Key == "" || now.Sub(t.record.Modified) < longDead
+	})
 	if err != nil || len(dead) == 0 {
 		return err
 	}
@@ -94,32 +98,32 @@ func (s *site) sweepLongDead(ctx context.Context, run string, report *target.Rec
 	if err != nil && !errors.Is(err, store.ErrRefused) {
 		return err
 	}
-	all, err := s.traces(ctx)
+	all, err := s.listHeartbeats(ctx)
 	if err != nil {
 		return err
 	}
-	return s.bury(ctx, uploads, all, dead, report)
+	return s.abortUploadsOfDeadLoads(ctx, uploads, all, dead, report)
 }
 
 // keepUnchanged drops the loads whose heartbeat has moved or gone.
-func (s *site) keepUnchanged(ctx context.Context, loads map[string]trace) error {
-	now, err := s.traces(ctx)
+func (s *tableSite) keepUnchanged(ctx context.Context, loads map[string]heartbeatObjects) error {
+	now, err := s.listHeartbeats(ctx)
 	if err == nil {
-		maps.DeleteFunc(loads, func(run string, t trace) bool {
-			return len(now[run].keys) == 0 || now[run].pulse.Version != t.pulse.Version
+		maps.DeleteFunc(loads, func(run string, t heartbeatObjects) bool {
+			return len(now[run].keys) == 0 || now[run].record.Version != t.record.Version
 		})
 	}
 	return err
 }
 
-// bury cancels the silent loads and aborts their uploads, with any other listed
+// abortUploadsOfDeadLoads cancels the silent loads and aborts their uploads, with any other listed
 // upload that has one of our names and that no live load could own. Those come
 // of a death between two heartbeats, or of a lost reply to an upload's start.
-func (s *site) bury(ctx context.Context, listed []store.Upload, all, silent map[string]trace, report *target.Recovery) error {
+func (s *tableSite) abortUploadsOfDeadLoads(ctx context.Context, listed []store.Upload, all, silent map[string]heartbeatObjects, report *target.Recovery) error {
 	if err := s.cancelLoads(ctx, silent, report); err != nil {
 		return err
 	}
-	doomed := map[store.Upload]bool{} // true if known to be open
+	toAbort := map[store.Upload]bool{} // true if known to be open
 	liveStems, deadStems := map[string]bool{}, map[string]bool{}
 	for run, t := range all {
 		stems, keys := liveStems, []string{heartbeatKey(run)}
@@ -128,35 +132,35 @@ func (s *site) bury(ctx context.Context, listed []store.Upload, all, silent map[
 			stems, keys = deadStems, t.keys
 		}
 		for _, key := range keys {
-			found, _, err := readRecord[pulse](ctx, s.objects, key)
-			if err != nil && (!dead || !errors.Is(err, errDamaged)) {
+			found, _, err := site.ReadRecord[heartbeatRecord](ctx, s.Objects, key, firstVersion.Version)
+			if err != nil && (!dead || !errors.Is(err, site.ErrDamaged)) {
 				return err
 			}
 			stems[found.Stem] = true
 			for _, upload := range found.Uploads {
 				if dead && isDataKey(upload.Key) {
-					doomed[upload] = false
+					toAbort[upload] = false
 				}
 			}
 		}
 	}
-	ours := fileNames(s.request.Table)
+	ours := fileNames(s.Request.Table)
 	for _, upload := range listed {
 		folder, name := splitKey(upload.Key)
 		match := ours.FindStringSubmatch(name)
-		_, named := doomed[upload]
+		_, named := toAbort[upload]
 		if named || match != nil && !liveStems[match[1]] && isDataKey(upload.Key) &&
-			(isPartitionFolder(folder) || deadStems[match[1]] && match[1] != tableStem(s.request.Table)) {
-			doomed[upload] = true
+			(isPartitionFolder(folder) || deadStems[match[1]] && match[1] != tableStem(s.Request.Table)) {
+			toAbort[upload] = true
 		}
 	}
 	var aborted atomic.Int64
-	err := each(s.workers, slices.Collect(maps.Keys(doomed)), func(upload *store.Upload) error {
-		open := doomed[*upload]
+	err := site.Each(s.Workers, slices.Collect(maps.Keys(toAbort)), func(_ int, upload store.Upload) error {
+		open := toAbort[upload]
 		if !open {
-			open, _ = s.objects.IsOpen(ctx, *upload) // only the count depends on it
+			open, _ = s.Objects.IsOpen(ctx, upload) // only the count depends on it
 		}
-		err := s.objects.Abort(ctx, *upload)
+		err := s.Objects.Abort(ctx, upload)
 		if open && err == nil {
 			aborted.Add(1)
 		}
@@ -167,7 +171,7 @@ func (s *site) bury(ctx context.Context, listed []store.Upload, all, silent map[
 		return err
 	}
 	for run := range silent {
-		if err := s.forget(ctx, run); err != nil {
+		if err := s.removeHeartbeat(ctx, run); err != nil {
 			return err
 		}
 	}
@@ -186,9 +190,9 @@ func isPartitionFolder(folder string) bool {
 
 // cancelLoads bars the loads from deciding, before any upload of theirs is
 // touched. It drops from silent those that turn out to have lived.
-func (s *site) cancelLoads(ctx context.Context, silent map[string]trace, report *target.Recovery) error {
+func (s *tableSite) cancelLoads(ctx context.Context, silent map[string]heartbeatObjects, report *target.Recovery) error {
 	for len(silent) > 0 {
-		head, err := s.settle(ctx, report, false)
+		head, err := s.finishNewestEntry(ctx, report, false)
 		if err == nil {
 			err = s.keepUnchanged(ctx, silent)
 		}

@@ -21,6 +21,12 @@ var (
 	overwrite = job{mode: target.Overwrite, columns: "b string, p string", by: "p", files: []string{"w:new w", "x:new x", "y:new y"}}
 )
 
+// grown adds a field to the struct of oldNested.
+var (
+	oldNested = byP(target.Error, "x:old x", "y:old y").of("s struct<a:int>, p string").with(viaGlue)
+	grown     = byP(target.Append, "x:new x").of("s struct<a:int,b:int>, p string")
+)
+
 type scenario struct {
 	name   string
 	before []job
@@ -36,6 +42,7 @@ var scenarios = []scenario{
 		tweak: func(r *target.Request) { r.Projection = true },
 	}},
 	{"append", []job{oldTable}, job{mode: target.Append, columns: "a bigint, p string, b string", by: "p", files: []string{"w:new w", "x:new x"}, tweak: withID("n")}},
+	{"append of a struct field", []job{oldNested}, grown},
 	{"overwrite-partitions", []job{oldTable, {mode: target.Append, columns: "a bigint, p string", by: "p", files: []string{"x:more x"}}},
 		job{mode: target.OverwritePartitions, columns: "a bigint, p string", by: "p", files: []string{"w:new w", "x:new x"}}},
 }
@@ -248,10 +255,13 @@ func TestEveryFaultAtEveryCallOfARecovery(t *testing.T) {
 			clean.recovered()
 			sweep(t, clean.fake.Calls(), kinds, func(t *testing.T, call string, how injection) {
 				w := die(t)
-				// How often a recovery polls and renews varies, so a few of these never strike.
-				w.inject("first", call, how, nil)
+				struck := w.inject("first", call, how, nil)
 				j := how.apply(job{client: "first", term: hasty})
 				_, err := j.hive().Recover(t.Context(), w.request(j), false)
+				// How often a recovery polls and renews varies, so a repeat of a call may never be made.
+				if !struck() && strings.HasSuffix(call, " #1") {
+					t.Fatal("the call was never made")
+				}
 				w.recovered()
 				if litter := w.litter(); w.state() != death.want || len(litter) > 0 {
 					t.Errorf("after the error %v, the table is\n%s\nwith %q, and should be\n%s", err, w.state(), litter, death.want)

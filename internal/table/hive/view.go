@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 
-	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/catalog"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -17,32 +16,39 @@ type view struct {
 	// table is nil if the catalog has none, or the request does not register.
 	table *catalog.Table
 	// stored is nil if the location has no definition.
-	stored *Stored
+	stored *definitionRecord
 	// occupied says that the location holds more than our records. It is found
 	// only if there is no table.
 	occupied bool
 	// definition is nil if there is nothing to add to.
 	definition *target.Definition
+	// partitions holds the catalog's, once they are listed.
+	partitions []catalog.Partition
 }
+
+// isNew reports whether neither the catalog nor the location knows of a Hive table.
+func (v *view) isNew() bool { return v.table == nil && v.stored == nil }
 
 func (v *view) exists() bool { return v.table != nil || v.occupied }
 
-func (s *site) look(ctx context.Context) (*view, error) {
+func (s *tableSite) readView(ctx context.Context, change target.Change) (*view, error) {
 	v := new(view)
 	var err error
-	if s.registers() {
-		if v.table, err = s.catalog.Table(ctx, s.request.Database, s.request.Table); err != nil {
+	if s.Registers() {
+		if v.table, err = s.Catalog.Table(ctx, s.Request.Database, s.Request.Table); err != nil {
 			return nil, err
 		}
 	}
 	// A load that brings its own definition can do without a damaged one.
-	if v.stored, err = ReadStored(ctx, s.objects); err != nil && !errors.Is(err, errDamaged) {
+	v.stored, err = readDefinition(ctx, s.Objects)
+	switch {
+	case err != nil && !errors.Is(err, site.ErrDamaged):
 		return nil, err
-	} else if err != nil && s.request.Mode.Extends() {
-		return nil, fmt.Errorf("%w; restore it, or replace the table with --if-exists overwrite", err)
+	case err != nil && change.Extends():
+		return nil, fmt.Errorf("%w; restore it, or delete it and append with --force and the table's --format, --schema, --partition-by and --extra-fields", err)
 	}
 	if v.table == nil {
-		for _, err := range s.data(ctx, "", 16) {
+		for _, err := range s.Data(ctx, "", 16) {
 			if err != nil {
 				return nil, err
 			}
@@ -56,37 +62,24 @@ func (s *site) look(ctx context.Context) (*view, error) {
 		v.definition = new(overlay(v.table.Definition, v.stored.Definition))
 	case v.table != nil:
 		v.definition = new(overlay(v.table.Definition, target.Definition{}))
-	case v.stored != nil && (v.occupied || !s.registers() && s.isOurs(v.stored)):
+	case v.stored != nil && (v.occupied || !s.Registers() && s.isOurs(v.stored)):
 		v.definition = &v.stored.Definition
 	}
 	return v, nil
 }
 
-func (s *site) isOurs(stored *Stored) bool {
-	return strings.EqualFold(stored.Database, s.request.Database) && strings.EqualFold(stored.Table, s.request.Table)
+func (s *tableSite) isOurs(stored *definitionRecord) bool {
+	return stored != nil && s.isNamed(stored.Database, stored.Table)
 }
 
-// data yields the objects in a folder other than our records and folder markers.
-// It jumps over the records, of which there may be many.
-func (s *site) data(ctx context.Context, folder string, pageSize int) iter.Seq2[store.Object, error] {
-	return func(yield func(store.Object, error) bool) {
-		options := store.ListOptions{Prefix: folder, PageSize: pageSize}
-		for again := true; again; {
-			again = false
-			for object, err := range s.objects.List(ctx, options) {
-				own := err == nil && strings.HasPrefix(object.Key, ownFolder)
-				if own && options.After == "" {
-					options.After, again = ownFolder+"~", true
-					break
-				}
-				if !own && (err != nil || !isMarker(object)) && !yield(object, err) {
-					return
-				}
-			}
-		}
+func (s *tableSite) isNamed(database, table string) bool {
+	return strings.EqualFold(database, s.Request.Database) && strings.EqualFold(table, s.Request.Table)
+}
+
+// partitions lists the partitions of the catalog's table, once for each view.
+func (s *tableSite) partitions(ctx context.Context, v *view) (_ []catalog.Partition, err error) {
+	if v.partitions == nil && len(v.table.Definition.PartitionKeys) > 0 {
+		v.partitions, err = s.Catalog.Partitions(ctx, v.table)
 	}
-}
-
-func isMarker(object store.Object) bool {
-	return object.Size == 0 && (object.Key == "" || strings.HasSuffix(object.Key, "/") || strings.HasSuffix(object.Key, "_$folder$"))
+	return v.partitions, err
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/store/open"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/internal/write/datafile"
 	"github.com/athenaload/athenaload/partition"
@@ -111,12 +112,12 @@ func (w *world) request(j job) target.Request {
 }
 
 func (j job) hive() format {
-	return format{term: cmp.Or(j.term, patient), openStore: func(r target.Request) (store.Store, error) {
-		objects, err := open.Table(r)
+	return format{term: cmp.Or(j.term, patient), open: func(r target.Request) (*site.Site, error) {
+		objects, err := open.At(r, r.Location)
 		if j.wrap != nil {
 			objects = j.wrap(objects)
 		}
-		return objects, err
+		return site.New(r, objects), err
 	}}
 }
 
@@ -173,13 +174,12 @@ func (w *world) stage(ctx context.Context, j job) (target.Stage, target.Skip, er
 }
 
 // staged returns a stage whose uploads are all durable.
-func (w *world) staged(j job) *Stage {
+func (w *world) staged(j job) *stage {
 	w.t.Helper()
-	stage, _, err := w.stage(w.t.Context(), j)
+	begun, _, err := w.stage(w.t.Context(), j)
 	w.must(err)
-	s := stage.(*Stage)
-	_, err = s.Seal(w.t.Context())
-	w.must(err)
+	s := begun.(*stage)
+	w.must(s.awaitFiles(w.t.Context()))
 	w.t.Cleanup(s.heartbeat.stop)
 	return s
 }
@@ -189,9 +189,16 @@ func (w *world) loadIn(ctx context.Context, j job) (target.Outcome, error) {
 	if stage == nil {
 		return target.Outcome{Skip: skip}, err
 	}
-	outcome, err := stage.Commit(ctx, target.Change{})
+	outcome, err := stage.Commit(ctx, changeOf(stage))
 	// The loader aborts every stage on its way out.
 	return outcome, errors.Join(err, stage.Abort(ctx))
+}
+
+// changeOf returns the change that the stage's table was opened for.
+func changeOf(s target.Stage) target.Change { return s.(*stage).table.change }
+
+func (w *world) commit(s target.Stage) (target.Outcome, error) {
+	return s.Commit(w.t.Context(), changeOf(s))
 }
 
 func (w *world) load(j job) (target.Outcome, error) { return w.loadIn(w.t.Context(), j) }
@@ -257,7 +264,7 @@ var anyRun = regexp.MustCompile(runPattern)
 func (w *world) data() []string {
 	var files []string
 	for key, body := range w.objects() {
-		if !strings.HasPrefix(key, ownFolder) {
+		if !strings.HasPrefix(key, site.RecordsFolder) {
 			files = append(files, anyRun.ReplaceAllString(key, "RUN")+"="+body)
 		}
 	}
@@ -318,12 +325,12 @@ func (w *world) state() string {
 	return strings.Join(lines, "\n")
 }
 
-// litter lists open uploads, and records other than the lasting ones.
+// litter lists open uploads, and records other than those that stay.
 func (w *world) litter() []string {
 	var litter []string
 	for key := range w.objects() {
-		lasting := key == definitionKey || strings.HasPrefix(key, logFolder) || strings.HasPrefix(key, loadIDFolder)
-		if strings.HasPrefix(key, ownFolder) && !lasting {
+		kept := key == definitionKey || strings.HasPrefix(key, logFolder) || strings.HasPrefix(key, loadIDFolder)
+		if strings.HasPrefix(key, site.RecordsFolder) && !kept {
 			litter = append(litter, key)
 		}
 	}

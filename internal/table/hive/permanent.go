@@ -11,9 +11,9 @@ import (
 	"github.com/athenaload/athenaload/internal/store"
 )
 
-// lasting reports whether a failure is an answer that waiting would not change.
+// isPermanent reports whether a failure is an answer that waiting would not change.
 // After any other, a request may still be on its way, so nothing is undone.
-func lasting(err error) bool {
+func isPermanent(err error) bool {
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errLeaseLost) {
 		return false
 	}
