@@ -95,3 +95,29 @@ func TestEngineKilledOverwrites(t *testing.T) {
 		}
 	}
 }
+
+// The partition 0 gets the new fields, 1 is not touched, and 2 is new.
+func TestEngineNewNestedFields(t *testing.T) {
+	r := rig.New(t)
+	const old = `"$oid":1,"s":{"a b":1},"l":[{"a":1}],"m":{"k":{"a":1}}`
+	const grown = `"$oid":2,"s":{"a b":2,"b":3},"l":[{"a":2,"b":4}],"m":{"k":{"a":2,"b":5}},"c":6`
+	for _, format := range []string{"parquet", "orc"} {
+		for i, mode := range []string{"append", "overwrite-partitions", "overwrite"} {
+			table := fmt.Sprint(format, i)
+			runAtOnce(t, []*exec.Cmd{command(t, r, "load", table, rows(0, 2, old), "--format", format, "--column", "m map<string,struct<a:bigint>>")})
+			runAtOnce(t, []*exec.Cmd{command(t, r, "load", table, rows(0, 1, grown)+rows(2, 3, grown),
+				"--format", format, "--if-exists", mode, "--column", "m map<string,struct<a:bigint,b:bigint>>")})
+			want := []string{"[0,1,null,null,null,null]", "[0,2,3,4,5,6]", "[1,1,null,null,null,null]", "[2,2,3,4,5,6]"}
+			switch mode {
+			case "overwrite-partitions":
+				want = want[1:]
+			case "overwrite":
+				want = []string{want[1], want[3]}
+			}
+			got := r.Trino.Query(t, "select distinct p, s.a_b, s.b, l[1].b, m['k'].b, c from "+r.Database+"."+table+" order by 1, 2").Lines()
+			if !slices.Equal(got, want) {
+				t.Errorf("%s, %s: Trino reads %v, want %v", format, mode, got, want)
+			}
+		}
+	}
+}
