@@ -37,11 +37,11 @@ type walker struct {
 // Observe returns a new tree of the records in the first size bytes of a chunk's
 // text, without the skipped ones. Its root's Seen counts those records.
 func (t *Tree) Observe(text jsontext.Text, size int, chunk int64, skipped []shred.Reject) (*Tree, error) {
-	w := &walker{tree: t.Empty(), origin: position{Chunk: chunk}}
+	w := &walker{tree: t.empty(), origin: position{Chunk: chunk}}
 	err := w.records(text, size, skipped)
 	if w.repeated {
 		// The tree has counted values that a repeated key replaced, so start again.
-		w = &walker{tree: t.Empty(), origin: position{Chunk: chunk}, lastWins: true}
+		w = &walker{tree: t.empty(), origin: position{Chunk: chunk}, lastWins: true}
 		err = w.records(text, size, skipped)
 	}
 	return w.tree, err

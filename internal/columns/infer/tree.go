@@ -120,8 +120,8 @@ func New(options Options) *Tree {
 	return &Tree{Root: Node{declared: newDeclaration(options.Declared.Root)}, options: options}
 }
 
-// Empty returns an empty tree with the same options. It is safe beside any other call.
-func (t *Tree) Empty() *Tree {
+// empty returns an empty tree with the same options. It is safe beside any other call.
+func (t *Tree) empty() *Tree {
 	return &Tree{Root: Node{declared: t.Root.declared}, options: t.options}
 }
 

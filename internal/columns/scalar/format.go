@@ -26,7 +26,7 @@ func Format(t schema.Type, v *column.Vector, i int) string {
 	case schema.Binary:
 		return base64.StdEncoding.EncodeToString(v.Text(i))
 	case schema.Decimal:
-		return FormatDecimal(Decimal(v, i).Big(), t.Scale)
+		return formatDecimal(Decimal(v, i).Big(), t.Scale)
 	case schema.Boolean:
 		return strconv.FormatBool(v.Words[i] != 0)
 	case schema.Float:

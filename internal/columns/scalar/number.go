@@ -172,8 +172,8 @@ func spells(text []byte, f float64, decimals, size int) bool {
 	return bytes.Equal(strconv.AppendFloat(buffer[:0], f, 'f', decimals, size), text)
 }
 
-// FormatDecimal returns an unscaled value with scale digits after the point.
-func FormatDecimal(unscaled *big.Int, scale int) string {
+// formatDecimal returns an unscaled value with scale digits after the point.
+func formatDecimal(unscaled *big.Int, scale int) string {
 	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
 	return new(big.Rat).SetFrac(unscaled, unit).FloatString(scale)
 }
