@@ -321,7 +321,8 @@ func TestAReaderSeesTheOldRowsOrTheNew(t *testing.T) {
 		load(t, config, loader.Overwrite, records(1500-round%2*500)...)
 		for len(answers) > 0 {
 			answer := <-answers
-			if seen[answer]++; answer != "[[1000]] <nil>" && answer != "[[1500]] <nil>" {
+			seen[answer]++
+			if answer != "[[1000]] <nil>" && answer != "[[1500]] <nil>" {
 				t.Fatalf("the reader saw %s", answer)
 			}
 		}

@@ -1,10 +1,10 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -67,29 +67,23 @@ func (st *stage) commit(ctx context.Context, change target.Change) (target.Outco
 	if err := st.verify(ctx, st.ledger.files); err != nil {
 		return target.Outcome{}, err
 	}
+	var outcome target.Outcome
+	var lastErr error
 	number := 0
 	waits := &backoff.ExponentialBackOff{InitialInterval: firstWait, MaxInterval: longestWait, Multiplier: 1.5, RandomizationFactor: 1}
-	outcome, err := backoff.Retry(ctx, func() (attempted, error) {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		number++
-		outcome, err := st.attempt(ctx, change, number)
-		if errors.Is(err, errOvertaken) {
-			return attempted{}, err
+		outcome, lastErr = st.attempt(ctx, change, number)
+		if errors.Is(lastErr, errOvertaken) {
+			return struct{}{}, lastErr
 		}
-		// Retry would report an interruption in place of this, which may be a pending commit.
-		return attempted{outcome, err}, nil
-	}, backoff.WithBackOff(waits), backoff.WithMaxTries(maxAttempts), backoff.WithMaxElapsedTime(time.Duration(math.MaxInt64)))
+		// Retry would report an interruption in place of any other error, which may be a pending commit.
+		return struct{}{}, nil
+	}, backoff.WithBackOff(waits), backoff.WithMaxTries(maxAttempts), backoff.WithMaxElapsedTime(0))
 	if errors.Is(err, errOvertaken) {
 		err = st.conflict(err)
 	}
-	if err != nil {
-		return target.Outcome{}, err
-	}
-	return outcome.Outcome, outcome.err
-}
-
-type attempted struct {
-	target.Outcome
-	err error
+	return outcome, cmp.Or(err, lastErr)
 }
 
 // attempt proposes a snapshot on the table as it is now.

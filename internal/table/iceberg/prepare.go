@@ -36,12 +36,11 @@ func (t *table) Prepare(d target.Definition) (target.Plan, error) {
 	if _, _, err := t.nextVersion(t.opened, d, t.change); err != nil {
 		return target.Plan{}, t.unwritable(err)
 	}
-	if t.opened.table == nil || !t.change.Extends() {
-		if err := checkNestedKeys(d); err != nil && t.Registers() {
+	if err := checkNestedKeys(d); err != nil && (t.opened.table == nil || !t.change.Extends()) {
+		if t.Registers() {
 			return target.Plan{}, err
-		} else if err != nil {
-			warnings = append(warnings, err.Error())
 		}
+		warnings = append(warnings, err.Error())
 	}
 	if t.opened.table == nil {
 		_, reasons := t.needsAthena(d)
@@ -138,7 +137,8 @@ func (t *table) checkRemembered(now *metadata.Table, ours target.Remembered) err
 func keyColumns(fields []schema.Field, names []string) ([]int, error) {
 	positions := make([]int, len(names))
 	for i, name := range names {
-		if positions[i] = indexOfName(fields, name); positions[i] < 0 {
+		positions[i] = indexOfName(fields, name)
+		if positions[i] < 0 {
 			known := make([]string, len(fields))
 			for j, f := range fields {
 				known[j] = f.Name

@@ -128,7 +128,8 @@ func TestAFaultAtEveryCall(t *testing.T) {
 					})
 					_, err := w.try(ctx, j)
 					interrupt()
-					if reached = calls.Load() >= at; err != nil && (name == "lost reply" || !reached) {
+					reached = calls.Load() >= at
+					if err != nil && (name == "lost reply" || !reached) {
 						t.Errorf("at %s: %v", hit, err)
 					}
 					s.check(w, j, hit.String(), err)
@@ -155,6 +156,9 @@ func TestACrashAtEveryCallOfARecovery(t *testing.T) {
 			wantError(t, err, fault.ErrPending, "athenaload recover")
 			_, _ = Format{LeaseTerm: time.Millisecond}.Recover(t.Context(), w.request(job{client: "second"}), false)
 			reached = calls.Load() >= at
+			if !reached && at == 1 {
+				t.Fatal("no crash fired")
+			}
 			w.recover(false)
 			w.holds(s.new...)
 		}

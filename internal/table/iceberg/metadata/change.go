@@ -134,8 +134,8 @@ func (t *Table) NamePartitions(wanted map[int]string) {
 
 // Unsort drops the default sort order, which may name columns that are gone.
 func (t *Table) Unsort() {
-	if !slices.ContainsFunc(t.SortOrders, func(o SortOrder) bool { return o.ID == 0 }) {
-		t.SortOrders = append(t.SortOrders, SortOrder{Fields: []json.RawMessage{}})
+	if !slices.ContainsFunc(t.SortOrders, func(o sortOrder) bool { return o.ID == 0 }) {
+		t.SortOrders = append(t.SortOrders, sortOrder{Fields: []json.RawMessage{}})
 	}
 	t.SortOrderID = 0
 }

@@ -42,7 +42,7 @@ type Table struct {
 	Specs              []iceberg.PartitionSpec `json:"partition-specs"`
 	SpecID             int                     `json:"default-spec-id"`
 	LastPartitionID    int                     `json:"last-partition-id"`
-	SortOrders         []SortOrder             `json:"sort-orders"`
+	SortOrders         []sortOrder             `json:"sort-orders"`
 	SortOrderID        int                     `json:"default-sort-order-id"`
 	Properties         iceberg.Properties      `json:"properties"`
 	SnapshotID         *int64                  `json:"current-snapshot-id,omitempty"`
@@ -54,8 +54,8 @@ type Table struct {
 	read map[string]json.RawMessage
 }
 
-// SortOrder is an order that writers may follow. Order 0 is no order.
-type SortOrder struct {
+// sortOrder is an order that writers may follow. Order 0 is no order.
+type sortOrder struct {
 	ID     int               `json:"order-id"`
 	Fields []json.RawMessage `json:"fields"`
 }
@@ -116,7 +116,7 @@ func New() *Table {
 		FormatVersion:   FormatVersion,
 		UUID:            uuid.NewString(),
 		LastPartitionID: iceberg.PartitionDataIDStart - 1,
-		SortOrders:      []SortOrder{{Fields: []json.RawMessage{}}},
+		SortOrders:      []sortOrder{{Fields: []json.RawMessage{}}},
 		Properties:      iceberg.Properties{},
 		Refs:            map[string]ref{},
 		MetadataLog:     []metadataLogEntry{},
