@@ -71,6 +71,7 @@ func TestTypesThatHiveLacksPartitionAndIdentifyRows(t *testing.T) {
 			config := l.table("t")
 			config.Key = []string{"at", "u", "tm"}
 			load(t, config, loader.Upsert, `{"id":3,`+highJSON+`}`, `{"id":4,`+lowJSON+`}`)
+			l.wantFiltered("", 3, 4)
 			load(t, config, loader.Upsert, `{"id":5,`+highJSON+`}`)
 			l.wantFiltered("", 5, 4)
 			if partitioning == "" {
@@ -121,5 +122,12 @@ for wanted in EqualTo("f", b"\xff\x00\x00"), EqualTo("g", b"abc"):
 	if got != want {
 		t.Errorf("got\n%s", got)
 	}
-	l.want("SELECT id FROM t WHERE f = X'ff0000' AND g = X'78797a'", "[2]")
+
+	// Trino 434 cannot read a partition value of type fixed, whoever wrote it.
+	rig.Python(t, openGlue+`
+import pyarrow as pa
+glue.create_table(sys.argv[1], pa.schema({"id": pa.int64(), "f": pa.binary(3)}), sys.argv[2])
+`, l.Database+".flat", l.Location("flat"))
+	load(t, l.table("flat"), loader.Append, `{"id":1,"f":"AP8B"}`, `{"id":2,"f":"/wAA"}`)
+	l.want("SELECT id FROM flat WHERE f = X'ff0000'", "[2]")
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/apache/iceberg-go"
+	"github.com/google/uuid"
 
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
@@ -111,10 +112,25 @@ type snapshotWriter struct {
 type manifestKind struct {
 	spec    int32
 	content iceberg.ManifestContent
+	// uuidSigns is set only for a manifest that is being written.
+	uuidSigns string
+}
+
+// uuidSigns has the top bit of both halves of each UUID among a partition's values. Iceberg's Java
+// library orders the halves as signed and the others as unsigned, so a manifest's bounds
+// hold for every reader only if its UUIDs agree in these bits.
+func uuidSigns(spec iceberg.PartitionSpec, values tuple) string {
+	var signs []byte
+	for _, f := range spec.Fields() {
+		if id, ok := values[f.FieldID].(uuid.UUID); ok {
+			signs = fmt.Append(signs, f.FieldID, id[0]>>7, id[8]>>7)
+		}
+	}
+	return string(signs)
 }
 
 func kindOf(m iceberg.ManifestFile) manifestKind {
-	return manifestKind{m.PartitionSpecID(), m.ManifestContent()}
+	return manifestKind{spec: m.PartitionSpecID(), content: m.ManifestContent()}
 }
 
 type openManifest struct {
@@ -211,8 +227,10 @@ func (w *snapshotWriter) carry(ctx context.Context, old []iceberg.ManifestFile, 
 }
 
 func (w *snapshotWriter) write(ctx context.Context, entry iceberg.ManifestEntry, as func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error) error {
-	kind := manifestKind{entry.DataFile().SpecID(), iceberg.ManifestContentData}
-	if entry.DataFile().ContentType() != iceberg.EntryContentData {
+	file := entry.DataFile()
+	spec, _ := w.table.Spec(int(file.SpecID()))
+	kind := manifestKind{file.SpecID(), iceberg.ManifestContentData, uuidSigns(spec, file.Partition())}
+	if file.ContentType() != iceberg.EntryContentData {
 		kind.content = iceberg.ManifestContentDeletes
 	}
 	manifest := w.open[kind]
@@ -225,7 +243,7 @@ func (w *snapshotWriter) write(ctx context.Context, entry iceberg.ManifestEntry,
 		w.open[kind] = manifest
 	}
 	if err := as(manifest.ManifestWriter, entry); err != nil {
-		return fmt.Errorf("list %s in a manifest: %w", entry.DataFile().FilePath(), err)
+		return fmt.Errorf("list %s in a manifest: %w", file.FilePath(), err)
 	}
 	if manifest.data.Len() >= manifestBytes {
 		return w.flush(ctx, kind)

@@ -162,6 +162,29 @@ func TestAnEmptyPartitionValueBoundsItsManifest(t *testing.T) {
 	}
 }
 
+func TestAManifestsUUIDsHaveOneOrderForEveryReader(t *testing.T) {
+	w := local(t)
+	w.define(target.Error, declare(t, "u binary", key("u", partition.Identity, 0, "u")))
+	w.editMetadata(strings.NewReplacer(`"binary"`, `"uuid"`).Replace)
+	stage := w.staged(job{mode: target.Append})
+	for _, first := range rows("0", "7", "8", "f") {
+		value := partition.Value{Text: first + "79c3e09-677c-4bbd-a479-3f349cb785e7"}
+		if err := must(stage.Create(t.Context(), target.Partition{Values: []partition.Value{value}}, 0))(t).Finish(datafile.Stats{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(stage.commit(t.Context()))(t)
+	var bounds []string
+	for _, manifest := range w.view().manifests(1) {
+		summary := manifest.Partitions()[0]
+		bounds = append(bounds, fmt.Sprintf("%.1x-%.1x", *summary.LowerBound, *summary.UpperBound))
+	}
+	slices.Sort(bounds)
+	if !slices.Equal(bounds, rows("07-77", "87-f7")) {
+		t.Errorf("got %q", bounds)
+	}
+}
+
 func TestReplacedCountsWithoutWriting(t *testing.T) {
 	w := remote(t, target.RegisterGlue)
 	w.load(job{mode: target.Append, rows: rows("1 eu a", "2 us b")})
