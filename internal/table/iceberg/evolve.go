@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -84,6 +85,7 @@ func merge(table *metadata.Table, ours target.Definition) (target.Definition, er
 // mergeFields adds ours to theirs. Files name their columns by id, so each of
 // ours must be the table's field of that id, or have an id that was never given out.
 func mergeFields(theirs, ours []schema.Field, parent string, lastID int) ([]schema.Field, error) {
+	owners := keyOwners(theirs, ours)
 	positions := make(map[string]int, len(theirs))
 	for i, f := range theirs {
 		positions[f.Name] = i
@@ -121,6 +123,7 @@ func mergeFields(theirs, ours []schema.Field, parent string, lastID int) ([]sche
 				field.Keys = append(field.Keys, key)
 			}
 		}
+		field.Keys = slices.DeleteFunc(field.Keys, func(key string) bool { return cmp.Or(owners[key], f.Name) != f.Name })
 		if field.Origin == "" || f.Origin == schema.Declared {
 			field.Origin = f.Origin
 		}
@@ -134,6 +137,22 @@ func mergeFields(theirs, ours []schema.Field, parent string, lastID int) ([]sche
 		}
 	}
 	return theirs, nil
+}
+
+// keyOwners names the one field that a JSON key fills: that which the load chose for it,
+// unless a racing load has meanwhile moved the key to a new field.
+func keyOwners(theirs, ours []schema.Field) map[string]string {
+	owners, known := map[string]string{}, map[string]bool{}
+	for _, f := range slices.Concat(ours, theirs) {
+		if known[f.Name] {
+			continue
+		}
+		known[f.Name] = true
+		for _, key := range f.Keys {
+			owners[key] = f.Name
+		}
+	}
+	return owners
 }
 
 // checkIDs sees that each id of an overwrite is new, or still means what it did to the table.

@@ -75,3 +75,17 @@ func TestRememberedSettingsRaiseTheVersionAndConflictWithARacingLoad(t *testing.
 	w.define(target.Append, d)
 	w.wantNamesVersion(1)
 }
+
+func TestAKeyThatMovedStaysMovedAfterARacingLoad(t *testing.T) {
+	w := local(t)
+	w.define(target.Error, declare(t, "value string KEYS ('v', 'w')"))
+	slow := w.staged(job{mode: target.Append})
+	d := w.definition()
+	d.Fields[0].Keys = rows("w")
+	d.Fields = append(d.Fields, declare(t, "moved string KEYS ('v')").Fields...)
+	w.define(target.Append, d)
+	must(slow.commit(t.Context()))(t)
+	if fields := w.definition().Fields; fmt.Sprint(fields[0].Keys, fields[1].Keys) != "[w] [v]" {
+		t.Errorf("got %+v", fields)
+	}
+}
