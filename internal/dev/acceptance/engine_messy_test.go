@@ -23,7 +23,7 @@ var messyRecords = [][2]string{
 		`{"id":2,"unit price":0.1,"room":{"wing": ["n"]},"wei":-55000000000000000000123,"seen":"1955-11-05 06:00:00.5","born":"","zip":"7","gap":4,` +
 			`"meta":{},"items":[{"at":[null,[null,2.5]],"Late":{"deep":{"er":"\ud83d\ude00\n"}}}],"exact":9007199254740993}`,
 		`{"id":2,"unit_price":0.1,"room":"{\"wing\": [\"n\"]}","wei":-55000000000000000000123,"seen":"1955-11-05 06:00:00.5","zip":"7","gap":4,` +
-			`"meta":{},"items":[{"at":[null,[null,2.5]],"late":{"deep":{"er":"😀\n"}}}],"exact":"9007199254740993"}`,
+			`"meta":{},"items":[{"at":[null,[null,2.5]],"late":{"deep":{"er":"😀\n"}}}],"exact":"9007199254740993.0"}`,
 	},
 	{
 		`{"exact":0.5,"id":0,"id":3,"room":"12b","meta":null,"items":[],"_hidden":false}`,
@@ -34,7 +34,7 @@ var messyRecords = [][2]string{
 const messyColumns = "id bigint, unit_price double, room string, wei decimal(38,0), seen timestamp, born date, zip string, gap bigint, " +
 	"meta struct<k8s_io_app:string,tier:string,tier_2:string,9lives:boolean,größe:bigint>, " +
 	"items array<struct<sku:string,at:array<array<double>>,late:struct<deep:struct<er:string>>>>, " +
-	"never string, opts map<string,string>, select array<string>, exact string, _hidden boolean, by_host map<string,struct<hits:bigint>>"
+	"never string, opts map<string,string>, select array<string>, exact decimal(38,1), _hidden boolean, by_host map<string,struct<hits:bigint>>"
 
 var awkwardValues = []string{
 	"in/out", "a=b", "5% off", "%2F", "09:15", "a+b", "#1?", "it's", `"quoted"`, `back\slash`, "*[x]{y}^", " padded ", "tab\there",
