@@ -23,7 +23,8 @@ type TableFormat = target.Format
 // ExtraFields says what happens to a field that the declared schema lacks.
 type ExtraFields string
 
-// The choices for [Config.ExtraFields]. The default is DropExtra with a Schema, and otherwise AddExtra.
+// The choices for [Config.ExtraFields]. The default is what the table remembers,
+// or else DropExtra with a Schema and AddExtra without one.
 const (
 	DropExtra   ExtraFields = "drop"
 	AddExtra    ExtraFields = "add"

@@ -28,13 +28,15 @@ type Config struct {
 	// default to Parquet, and to none for Hive and zstd for Iceberg.
 	Format      writers.Format
 	Compression writers.Compression
-	// TableFormat is Hive unless set; package loader/iceberg has the other.
+	// TableFormat defaults to that of a table that exists, and otherwise to Hive.
+	// Package loader/iceberg has the other, and a program must import it to load such a table.
 	TableFormat TableFormat
 
 	// Schema declares the columns; see [schema.Parse].
 	Schema []schema.Field
 	// Columns declares single paths, each as "path type", and leaves the rest to inference.
-	Columns     []string
+	Columns []string
+	// ExtraFields is remembered by the table, for the later loads that leave it unset.
 	ExtraFields ExtraFields
 	// InferRows, if positive, lets only that many records decide the schema.
 	InferRows   int64

@@ -1,10 +1,8 @@
 package loader
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/run"
 )
 
 // The kinds of failure, for errors.Is. After any failure but ErrPending the table is unchanged.
@@ -36,18 +34,7 @@ type RecordError struct {
 	Text []byte
 }
 
-func (e *RecordError) Error() string {
-	return fmt.Sprintf("%s, line %d: %s; %s", e.Input, e.Line, e.fault(), e.Remedy)
-}
-
-// fault says what is wrong, without where the record is or what to do.
-func (e *RecordError) fault() string {
-	fault := strings.TrimSpace(e.Value + " " + e.Reason)
-	if e.Path == "" {
-		return fault
-	}
-	return e.Path + ": " + fault
-}
+func (e *RecordError) Error() string { return (*run.RecordError)(e).Error() }
 
 // Unwrap returns [ErrBadRecord].
 func (e *RecordError) Unwrap() error { return ErrBadRecord }

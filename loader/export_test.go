@@ -1,16 +1,20 @@
 package loader
 
-import "context"
+import (
+	"context"
+
+	"github.com/athenaload/athenaload/internal/run"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
+)
 
 // LoadInChunks is Load with chunks, and portions of spilled rows, far smaller than any memory limit gives.
 func LoadInChunks(ctx context.Context, config Config, chunk int, portion int64, inputs ...Input) (Result, error) {
-	s, err := newTableSession(ctx, config)
+	process := config.process()
+	process.Budget = pipeline.Budget{Workers: max(config.Workers, 1), Chunk: chunk, Group: portion, Groups: 1, Portion: portion, Uploads: 32 << 20}
+	session, err := run.NewSession(config.settings(), process)
 	if err != nil {
-		return Result{}, err
+		return config.refused(err)
 	}
-	defer s.close()
-	s.budget.Chunk, s.budget.Portion, s.budget.Group, s.budget.Workers = chunk, portion, portion, s.Workers
-	l := &load{session: s, result: newResult(s.Config)}
-	err = l.run(ctx, inputs)
-	return l.result.ended(err), err
+	defer session.Close()
+	return resultOf(session.Load(ctx, runInputs(inputs)))
 }

@@ -2,9 +2,8 @@ package loader
 
 import (
 	"context"
-	"strings"
 
-	"github.com/athenaload/athenaload/internal/columns/shred"
+	"github.com/athenaload/athenaload/internal/run"
 	"github.com/athenaload/athenaload/schema"
 )
 
@@ -40,45 +39,30 @@ type PathReport struct {
 // Infer reads the inputs and returns their schema. It needs no table or location,
 // and writes nothing. Of config it heeds the settings for reading and typing.
 func Infer(ctx context.Context, config Config, options InferOptions, inputs ...Input) (Inference, error) {
-	config.ExtraFields, config.Rejects, config.OnReject = AddExtra, "", nil
-	if strings.EqualFold(string(config.OnError), string(Route)) {
-		config.OnError = Discard
-	}
-	s, err := newSession(ctx, config)
+	report, paths, err := run.Infer(ctx, config.settings(), config.process(), runInputs(inputs))
+	result, err := resultOf(report, err)
 	if err != nil {
 		return Inference{}, err
 	}
-	defer s.close()
-	d, err := s.declare(nil)
-	if err != nil {
-		return Inference{}, err
+	inference := Inference{Fields: report.Definition.Fields, Rows: result.Rows, Rejected: result.Rejected, Warnings: result.Warnings}
+	forgetOrigins(inference.Fields)
+	if !options.Report {
+		return inference, nil
 	}
-	sources, err := s.sources(ctx, inputs)
-	if err != nil {
-		return Inference{}, err
-	}
-	r, err := s.read(ctx, sources, d, false)
-	if err != nil {
-		return Inference{}, err
-	}
-	found, err := r.infer(ctx, shred.NoLimit)
-	if err == nil {
-		err = r.checkFound(found.Schema)
-	}
-	if err != nil {
-		return Inference{}, err
-	}
-	definition, err := d.define(found.Fields)
-	inference := Inference{Fields: definition.Fields, Rows: r.tally.Rows, Rejected: r.tally.Rejected}
-	inference.Warnings = append([]string{}, r.warnings(found.Warnings, found.Fields)...)
-	for _, p := range found.Paths {
-		report := PathReport{Path: p.Path, Type: string(p.Type.Kind), Present: p.Present, Of: p.Of, Kinds: p.Kinds}
+	for _, p := range paths {
+		path := PathReport{Path: p.Path, Type: string(p.Type.Kind), Present: p.Present, Of: p.Of, Kinds: p.Kinds}
 		if !p.Type.Nested() {
-			report.Type = p.Type.String()
+			path.Type = p.Type.String()
 		}
-		if options.Report {
-			inference.Paths = append(inference.Paths, report)
-		}
+		inference.Paths = append(inference.Paths, path)
 	}
-	return inference, err
+	return inference, nil
+}
+
+// forgetOrigins makes the fields equal to those that their printed form parses to.
+func forgetOrigins(fields []schema.Field) {
+	for i := range fields {
+		fields[i].Origin = ""
+		forgetOrigins(fields[i].Type.Fields)
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"iter"
 	"sync/atomic"
+
+	"github.com/athenaload/athenaload/internal/run"
 )
 
 // Input is a source of JSON records. The inputs of a load are read in order.
@@ -14,6 +16,14 @@ type Input struct {
 	name string
 	// open is nil for a path. Release ends whatever open started.
 	open func() (r io.Reader, release func())
+}
+
+func runInputs(inputs []Input) []run.Input {
+	converted := make([]run.Input, len(inputs))
+	for i, in := range inputs {
+		converted[i] = run.Input{Name: in.name, Open: in.open}
+	}
+	return converted
 }
 
 // Path returns the input at a file, folder or glob, or at an s3:// object, prefix or glob.
@@ -54,7 +64,8 @@ func encodeValues[T any](w io.Writer, values iter.Seq2[T, error], released *atom
 	encoder.SetEscapeHTML(false)
 	count := 0
 	for value, err := range values {
-		if count++; err == nil && !released.Load() {
+		count++
+		if err == nil && !released.Load() {
 			err = encoder.Encode(value)
 		}
 		if err != nil {

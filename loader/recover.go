@@ -3,7 +3,7 @@ package loader
 import (
 	"context"
 
-	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/run"
 )
 
 // RecoverOptions qualifies [Recover].
@@ -32,19 +32,12 @@ type Recovery struct {
 // staged without committing. It is safe at any time, beside live loads too.
 // It takes a load's config, and heeds the settings that name and reach the table.
 func Recover(ctx context.Context, config Config, options RecoverOptions) (Recovery, error) {
-	s, err := newTableSession(ctx, config)
+	session, err := run.NewSession(config.settings(), config.process())
 	if err != nil {
 		return Recovery{Warnings: []string{}}, err
 	}
-	defer s.close()
-	request, err := s.request()
-	if err != nil {
-		return Recovery{Warnings: []string{}}, err
-	}
-	if request.ReadOnly {
-		return Recovery{Warnings: []string{}}, fault.Config("recover cannot run as a validation or a dry run; it is safe at any time, so leave that setting out")
-	}
-	done, err := s.TableFormat.Recover(ctx, request, options.Abandon)
-	done.Warnings = append([]string{}, done.Warnings...)
+	defer session.Close()
+	done, err := session.Recover(ctx, options.Abandon)
+	done.Warnings = orEmpty(done.Warnings)
 	return Recovery(done), err
 }

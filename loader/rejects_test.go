@@ -27,7 +27,7 @@ func TestABadRecordSaysWhereWhyAndWhatToDo(t *testing.T) {
 		mustFail(t, err, loader.ErrBadRecord, "--on-error")
 		want := &loader.RecordError{
 			Input: "in", Line: c.line, Path: "l[].n", Value: `"x"`, Reason: "does not fit int: it is not a number",
-			Remedy: "correct the value, or give the column a type that holds it", Text: []byte(c.text),
+			Remedy: "correct the value, or add --column 'l[].n string'", Text: []byte(c.text),
 		}
 		if got, _ := errors.AsType[*loader.RecordError](err); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %#v, want %#v", got, want)

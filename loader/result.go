@@ -37,6 +37,10 @@ type Result struct {
 	Columns       []Column `json:"columns"`
 	PartitionKeys []Column `json:"partition_keys"`
 	DDL           string   `json:"ddl"`
+	// SchemaChanges lists how the load changed a table that was there, or in a validation how it would.
+	SchemaChanges []SchemaChange `json:"schema_changes,omitempty"`
+	// Removed counts the data that an overwrite took out of the table.
+	Removed *Replaces `json:"removed,omitempty"`
 	// QueryID names the Athena query that ran the DDL.
 	QueryID  string   `json:"query_id,omitempty"`
 	Warnings []string `json:"warnings"`
@@ -54,6 +58,17 @@ type Column struct {
 	Comment string `json:"comment,omitempty"`
 }
 
+// SchemaChange is one way in which a table's definition has changed.
+type SchemaChange struct {
+	// What is "column", or the flag that gives a setting, such as "format" or "partition-by".
+	What string `json:"what"`
+	// Path names the column, or the part of one, as in Config.Columns.
+	Path string `json:"path,omitempty"`
+	// From and To are the types or the settings. From is "" for a new column, and To for one that is gone.
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
 // Preview shows the first rows as the table would hold them.
 type Preview struct {
 	Columns []string `json:"columns"`
@@ -61,7 +76,7 @@ type Preview struct {
 	Rows [][]*string `json:"rows"`
 }
 
-// Replaces counts the live data that the load would remove.
+// Replaces counts the live data that a load removes.
 type Replaces struct {
 	Files      int   `json:"files"`
 	Bytes      int64 `json:"bytes"`

@@ -189,5 +189,3 @@ func orEmpty[T any](list []T) []T {
 	}
 	return list
 }
-
-func isS3(location string) bool { return strings.HasPrefix(location, "s3://") }

@@ -49,8 +49,8 @@ func (s *settings) resolve(command *cobra.Command, env getenv) (err error) {
 		if _, repeats := flag.Value.(list); repeats {
 			items = strings.FieldsFunc(text, func(c rune) bool { return c == '\n' })
 		}
-		if err = setFlag(flag, items); err != nil {
-			err = fmt.Errorf("%s: %w", name, err)
+		if invalid := setFlag(flag, items); invalid != nil {
+			err = fmt.Errorf("%s: %w", name, invalid)
 		}
 	})
 	if err != nil || s.configFile == "" {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/loader"
-	"github.com/athenaload/athenaload/loader/iceberg"
 )
 
 func (a *app) describeCommand() *cobra.Command {
@@ -42,9 +40,6 @@ func (a *app) describeCommand() *cobra.Command {
 			return fault.Config("name the table as DATABASE.TABLE, or with --database and --table")
 		}
 		describe := loader.Describe
-		if a.settings.tableFormat == "" {
-			describe = describeEitherFormat
-		}
 		if config.Location == "" && config.BaseLocation == "" && config.Warehouse == "" {
 			describe = describeFromCatalog
 		}
@@ -54,18 +49,6 @@ func (a *app) describeCommand() *cobra.Command {
 		}
 		return a.printDescription(output, description)
 	})
-}
-
-// describeEitherFormat tries Iceberg if the location is refused as a Hive table's.
-func describeEitherFormat(ctx context.Context, config loader.Config) (loader.Description, error) {
-	description, err := loader.Describe(ctx, config)
-	if errors.Is(err, loader.ErrConfig) || errors.Is(err, athena.ErrNotFound) {
-		config.TableFormat = iceberg.Format()
-		if found, icebergErr := loader.Describe(ctx, config); icebergErr == nil {
-			return found, nil
-		}
-	}
-	return description, err
 }
 
 // describeFromCatalog takes any table or view, whoever made it.
@@ -98,7 +81,7 @@ func (a *app) printDescription(output outputFormat, d loader.Description) error 
 		var text strings.Builder
 		for _, fact := range [][2]string{
 			{"Table", d.Database + "." + d.Table}, {"Location", d.Location}, {"Table format", d.TableFormat}, {"Format", d.Format},
-			{"Compression", d.Compression}, {"Partition by", strings.Join(d.PartitionBy, ", ")}, {"Comment", d.Comment},
+			{"Compression", d.Compression}, {"Partition by", strings.Join(d.PartitionBy, ", ")}, {"Extra fields", string(d.ExtraFields)}, {"Comment", d.Comment},
 		} {
 			if fact[1] != "" {
 				fmt.Fprintf(&text, "%-14s%s\n", fact[0], printable(fact[1]))

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/table/hive"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/loader/iceberg"
 	"github.com/athenaload/athenaload/schema"
@@ -79,7 +80,7 @@ func (s *settings) writing() flagGroup {
 }
 
 func (s *settings) addTableFormat(f *pflag.FlagSet) {
-	f.Var(choice(&s.tableFormat, "hive", "iceberg"), "table-format", "hive (default) or iceberg")
+	f.Var(choice(&s.tableFormat, "hive", "iceberg"), "table-format", "hive or iceberg (default: the table's own, or hive for a new one)")
 }
 
 func (s *settings) reading() flagGroup {
@@ -90,7 +91,7 @@ func (s *settings) reading() flagGroup {
 	f.StringVar(&s.schemaFile, "schema", "", "a `FILE` that declares the columns, in Hive syntax or JSON")
 	f.Var(list{target: &c.Columns}, "column", "declare one `'PATH TYPE'` and infer the rest; can be repeated")
 	f.Var(choice(&c.ExtraFields, loader.DropExtra, loader.AddExtra, loader.RejectExtra),
-		"extra-fields", "for fields that the schema lacks: drop (default with --schema), add or reject")
+		"extra-fields", "for fields that the schema lacks: drop (default with --schema), add or reject; the table remembers it")
 	f.Var(count(&c.InferRows, 0), "infer-rows", "let only the first N records decide the schema (default 0: all)")
 	f.Var(choice(&c.NullColumns, loader.NullsAsString, loader.OmitNulls), "null-columns", "for fields that are always null or empty: string (default) or omit")
 	f.Var(list{target: &c.TimeFormats}, "time-format", "a `FORM` of declared times: epoch-seconds, epoch-millis, epoch-micros, or a layout such as 'dd/MM/yyyy HH:mm'; can be repeated")
@@ -155,7 +156,7 @@ func (s *settings) connection() flagGroup {
 	f.StringVar(&c.ExpectedBucketOwner, "expected-bucket-owner", "", "the `ACCOUNT` that must own the buckets")
 	f.BoolVar(&c.RequesterPays, "requester-pays", false, "accept the charges for reading inputs from a requester-pays bucket")
 	f.Var(zeroIsNone(count(&c.MaxRetries, 0)), "max-retries", "repeats of a request after a transient fault (default 3; 0: never)")
-	f.Var(count(&c.Throttling.Attempts, 1), "throttle-attempts", "attempts at a request that Athena or Glue throttles (default 8)")
+	f.Var(count(&c.Throttling.Attempts, 1), "throttle-attempts", "attempts at a request that S3, Athena or Glue throttles (default 8)")
 	f.Var(duration(&c.Throttling.FirstWait), "throttle-wait", "the first wait between them, which then doubles (default 1s)")
 	f.Var(duration(&c.Throttling.MaxWait), "throttle-max-wait", "the longest wait (default 100s)")
 	f.Var(zeroIsNone(duration(&c.Throttling.Jitter)), "throttle-jitter", "the most added to a wait at random (default 1s)")
@@ -175,7 +176,10 @@ func (s *settings) general() flagGroup {
 // loaderConfig completes the settings that are more than a field of loader.Config.
 func (s *settings) loaderConfig() (loader.Config, error) {
 	config := s.config
-	if s.tableFormat == "iceberg" {
+	switch s.tableFormat {
+	case "hive":
+		config.TableFormat = hive.Format()
+	case "iceberg":
 		config.TableFormat = iceberg.Format()
 	}
 	if config.MaxErrors < 0 {

@@ -11,7 +11,6 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/loader"
-	"github.com/athenaload/athenaload/loader/iceberg"
 )
 
 const jobExample = `  athenaload job plan s3://raw/logs/ --config job.yaml --load-id backfill --shards 200
@@ -84,7 +83,6 @@ func (a *app) jobStep(name, short string, own []flagGroup, run func(context.Cont
 		if err != nil {
 			return err
 		}
-		config.TableFormat = iceberg.Format() // used only if the plan asks for it
 		return run(ctx, config)
 	})
 }
@@ -148,6 +146,7 @@ func (a *app) commitJob(ctx context.Context, config loader.Config) error {
 		text = loadedSentence(config, counted, time.Since(start))
 	}
 	a.console.outcome(text, resultAttrs(result)...)
+	a.console.changes(result)
 	return nil
 }
 

@@ -38,7 +38,8 @@ func (a *app) queryCommand() *cobra.Command {
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}, []flagGroup{group, a.settings.database(), a.settings.connection()}, func(ctx context.Context, args []string) (err error) {
-		if query.SQL = args[0]; query.SQL == "-" {
+		query.SQL = args[0]
+		if query.SQL == "-" {
 			if query.SQL, err = readAll(ctx, a.Stdin); err != nil {
 				return err
 			}
@@ -100,7 +101,8 @@ func (a *app) query(ctx context.Context, query athena.Query, output outputFormat
 	if len(result.Columns) > 0 {
 		err := a.printRows(output, result.Columns, func(yield func([]*string, error) bool) {
 			for row, err := range result.Rows(ctx) {
-				if count++; !yield(row, err) {
+				count++
+				if !yield(row, err) {
 					return
 				}
 			}

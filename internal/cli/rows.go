@@ -129,7 +129,8 @@ func writeTable(out io.Writer, columns []athena.Column, all rows) error {
 				cells[i] = printable(*value)
 			}
 		}
-		if held = append(held, cells); len(held) > measuredRows {
+		held = append(held, cells)
+		if len(held) > measuredRows {
 			if err := flush(); err != nil {
 				return err
 			}
@@ -152,7 +153,8 @@ func align(cells []string, columns []athena.Column, widths []int) string {
 
 // isFormula reports whether a spreadsheet would evaluate a cell, which quotes do not prevent.
 func isFormula(cell string) bool {
-	if cell = strings.TrimLeft(cell, " "); cell == "" || !strings.Contains("=+-@\t\r\n", cell[:1]) {
+	cell = strings.TrimLeft(cell, " ")
+	if cell == "" || !strings.Contains("=+-@\t\r\n", cell[:1]) {
 		return false
 	}
 	_, err := strconv.ParseFloat(cell, 64)
@@ -167,7 +169,8 @@ func writeCSV(out io.Writer, columns []athena.Column, all rows, raw, onTerminal 
 			if value == nil {
 				continue
 			}
-			if fields[i] = *value; onTerminal {
+			fields[i] = *value
+			if onTerminal {
 				fields[i] = printable(*value)
 			}
 			if !raw && isFormula(*value) {

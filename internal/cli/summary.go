@@ -9,6 +9,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/loader"
 )
 
@@ -27,12 +28,13 @@ func (c *console) summary(config loader.Config, result loader.Result, elapsed ti
 		c.validation(result)
 		return
 	case loader.StatusLoaded:
-		cataloged := isS3(result.Location) && config.Register != loader.RegisterNone
+		cataloged := location.Parse(result.Location).OnS3() && config.Register != loader.RegisterNone
 		if !cataloged && result.DDL != "" && len(result.DDL) <= shortDDL && config.Execution != loader.ValidateAndExecute {
 			c.detail("DDL:", result.DDL)
 		}
 		c.warn(result.Warnings...)
 		c.outcome(loadedSentence(config, result, elapsed), resultAttrs(result)...)
+		c.changes(result)
 		if engine, query := sampleQuery(result, config.Connection.Catalog, cataloged); query != "" {
 			c.detail("Query it with "+engine+":", query)
 		}
@@ -105,6 +107,10 @@ func (c *console) validation(result loader.Result) {
 		text += "; the load would replace " + describeFiles(r.Files, r.Bytes, r.Partitions)
 	}
 	c.outcome(text+"; nothing was written", resultAttrs(result)...)
+	if len(result.SchemaChanges) > 0 {
+		c.detail("Changes to the table:", strings.Join(describeChanges(result.SchemaChanges), "\n"))
+	}
+
 	var columns strings.Builder
 	_ = writeTable(&columns, textColumns(columnHeader...), columnRows(result.Columns, result.PartitionKeys)) // in memory
 	c.detail("Schema:", columns.String())
@@ -148,7 +154,8 @@ func formatPreview(preview *loader.Preview, width int) string {
 				widest = max(widest, uniseg.StringWidth(*cells[r]))
 			}
 		}
-		if width -= widest + 2; width < 0 && i > 0 {
+		width -= widest + 2
+		if width < 0 && i > 0 {
 			break
 		}
 		names = append(names, name)

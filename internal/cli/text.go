@@ -47,7 +47,8 @@ func shorten(text string, width int) string {
 	}
 	end := 0
 	for letters := uniseg.NewGraphemes(text); letters.Next(); {
-		if width -= letters.Width(); width < 1 {
+		width -= letters.Width()
+		if width < 1 {
 			break
 		}
 		_, end = letters.Positions()

@@ -287,9 +287,8 @@ func TestWrongSettings(t *testing.T) {
 	w.config.SingleWriter, w.config.Execution = true, loader.ValidateAndExecute
 	w.infer(2, in)
 	for want, change := range map[string]func(*loader.Config){
-		"TableFormat": func(c *loader.Config) { c.TableFormat = nil },
-		"loads db.t":  func(c *loader.Config) { c.Table = "other" },
-		"--sse":       func(c *loader.Config) { c.Connection.SSE = "AES256" },
+		"loads db.t": func(c *loader.Config) { c.Table = "other" },
+		"--sse":      func(c *loader.Config) { c.Connection.SSE = "AES256" },
 	} {
 		config := w.as("worker")
 		change(&config)
@@ -310,7 +309,7 @@ func TestRecordsHoldNoConnection(t *testing.T) {
 	w.check(err)
 	w.equal("records", len(w.objects()), 4)
 	for key, data := range w.objects() {
-		if !strings.HasPrefix(path.Base(key), "_") || !bytes.HasPrefix(data, []byte(`{"version":1,`)) {
+		if !strings.HasPrefix(path.Base(key), "_") || !bytes.HasPrefix(data, []byte(`{"version":`)) {
 			t.Errorf("%s is not named or versioned as a record", key)
 		}
 		for _, private := range []string{"private-", `"Connection"`, fakeaws.SecretKey, fakeaws.QueryResults, w.config.TempDir} {
@@ -330,7 +329,7 @@ func TestARecordIsChecked(t *testing.T) {
 			"copied from elsewhere": objects[keys[0]],
 			"it was changed":        bytes.Replace(own, []byte(`"rows":2`), []byte(`"rows":3`), 1),
 			"not a valid record":    own[:len(own)/2],
-			"upgrade":               bytes.Replace(own, []byte(`"version":1`), []byte(`"version":2`), 1),
+			"upgrade":               bytes.Replace(own, []byte(`"version":1`), []byte(`"version":3`), 1),
 		} {
 			w.fake.PutObject(fakeaws.Bucket, "t/"+keys[1], data)
 			_, err := loader.CommitJob(w.Context(), w.as("driver"))

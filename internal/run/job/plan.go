@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -75,7 +75,8 @@ func (f Folder) Plan(ctx context.Context) (Plan, error) {
 	if err != nil || version == "" {
 		return Plan{}, err
 	}
-	if p.version = version; !isName(p.Run) || p.Shards < 1 || p.Shards > MaxShards || !p.State.Ended() && p.State != Open && p.State != Aborting {
+	p.version = version
+	if !isName(p.Run) || p.Shards < 1 || p.Shards > MaxShards || !p.State.Ended() && p.State != Open && p.State != Aborting {
 		return Plan{}, f.damaged(f.planKey(), errors.New("its run, state or number of shards is impossible"))
 	}
 	return p, nil
@@ -92,28 +93,25 @@ func markerKey(run string) string { return markerFolder + "_" + run + ".json" }
 
 // Prepare writes what must be there before a plan is: its marker and each shard's inputs.
 func (f Folder) Prepare(ctx context.Context, run string, shards [][]input.Source) error {
-	err := write(ctx, f, markerKey(run), marker{f.LoadID}, store.Condition{})
-	if err == nil && !f.SingleWriter {
-		switch err = write(ctx, f, markerKey(run), marker{f.LoadID}, replacing("")); {
-		case errors.Is(err, store.ErrPrecondition):
-			err = nil
-		case err == nil || errors.Is(err, store.ErrRefused):
-			err = fault.Config("the store at %s does not honour If-None-Match, so overlapping steps could lose data; "+
-				"pass --single-writer if no load of this table overlaps the job, and no step runs twice at once", f.Objects.URL(""))
-		}
+	mark, err := seal(f, markerKey(run), marker{f.LoadID})
+	if err == nil {
+		_, err = site.WriteRecord(ctx, f.Site.Objects, markerKey(run), mark, store.PutOptions{})
+	}
+	if err == nil {
+		err = site.RequireConditions(ctx, f.Site, markerKey(run), mark)
 	}
 	if err != nil {
 		return err
 	}
-	return Each(ctx, len(shards), func(shard int) error {
-		return write(ctx, f, shardKey(run, inputs, shard), shards[shard], store.Condition{})
+	return site.Each(f.Site.Workers, shards, func(shard int, sources []input.Source) error {
+		return write(ctx, f, shardKey(run, inputs, shard), sources, store.Condition{})
 	})
 }
 
 // Replace stores next in the place of old, which may be no plan. It returns the
 // plan that then stands, which is another's if that came first.
 func (f Folder) Replace(ctx context.Context, old, next Plan) (Plan, error) {
-	err := write(ctx, f, f.planKey(), next, replacing(old.version))
+	err := write(ctx, f, f.planKey(), next, site.Replacing(old.version))
 	now, readErr := f.Plan(ctx)
 	if readErr != nil || now.version == old.version {
 		return old, errors.Join(err, readErr)
@@ -125,7 +123,8 @@ func (f Folder) Replace(ctx context.Context, old, next Plan) (Plan, error) {
 func (f Folder) Advance(ctx context.Context, p Plan, change func(*Plan)) (Plan, error) {
 	for run := p.Run; ; {
 		next := p
-		if change(&next); p.State.Ended() || next.State == p.State {
+		change(&next)
+		if p.State.Ended() || next.State == p.State {
 			return p, nil
 		}
 		now, err := f.Replace(ctx, p, next)
@@ -147,7 +146,7 @@ func (p Plan) Superseded() Plan {
 
 // Alone reports whether no open job other than that run reuses file names.
 func (f Folder) Alone(ctx context.Context, run string) (bool, error) {
-	for object, err := range f.Objects.List(ctx, store.ListOptions{Prefix: markerFolder}) {
+	for object, err := range f.Site.Objects.List(ctx, store.ListOptions{Prefix: markerFolder}) {
 		if err != nil {
 			return false, err
 		}
@@ -157,9 +156,9 @@ func (f Folder) Alone(ctx context.Context, run string) (bool, error) {
 		listed, _, err := read[marker](ctx, f, object.Key)
 		var other Plan
 		if err == nil {
-			other, err = Folder{Objects: f.Objects, LoadID: listed.LoadID}.Plan(ctx)
+			other, err = Folder{Site: f.Site, LoadID: listed.LoadID}.Plan(ctx)
 		}
-		if err != nil && !errors.Is(err, ErrDamaged) {
+		if err != nil && !errors.Is(err, site.ErrDamaged) {
 			return false, err
 		}
 		if other.ReusesNames && !other.State.Ended() {
@@ -172,20 +171,20 @@ func (f Folder) Alone(ctx context.Context, run string) (bool, error) {
 // Clear removes a run's records, but for its plan.
 func (f Folder) Clear(ctx context.Context, run string) error {
 	records := []store.Object{{Key: markerKey(run)}}
-	for object, err := range f.Objects.List(ctx, store.ListOptions{Prefix: runFolder(run)}) {
+	for object, err := range f.Site.Objects.List(ctx, store.ListOptions{Prefix: runFolder(run)}) {
 		if err != nil {
 			return err
 		}
 		records = append(records, store.Object{Key: object.Key})
 	}
-	return f.Objects.Delete(ctx, records...)
+	return f.Site.Objects.Delete(ctx, records...)
 }
 
 // AbortUploads aborts the rejects that killed workers were writing.
 func (f Folder) AbortUploads(ctx context.Context, run string) error {
-	for upload, err := range f.Objects.Uploads(ctx, runFolder(run)) {
+	for upload, err := range f.Site.Objects.Uploads(ctx, runFolder(run)) {
 		if err == nil {
-			err = f.Objects.Abort(ctx, upload)
+			err = f.Site.Objects.Abort(ctx, upload)
 		}
 		if err != nil {
 			return err

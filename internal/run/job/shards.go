@@ -12,6 +12,7 @@ import (
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/run/pipeline"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
@@ -89,7 +90,7 @@ var ErrMissing = errors.New("there is no such record")
 func readExisting[T any](ctx context.Context, f Folder, key string) (T, error) {
 	record, version, err := read[T](ctx, f, key)
 	if err == nil && version == "" {
-		err = fmt.Errorf("%s: %w", f.Objects.URL(key), ErrMissing)
+		err = fmt.Errorf("%s: %w", f.Site.Objects.URL(key), ErrMissing)
 	}
 	return record, err
 }
@@ -128,9 +129,10 @@ func (f Folder) PutInference(ctx context.Context, run string, shard int, found I
 
 // EachInference visits every shard's inference in order, holding few at a time.
 func (f Folder) EachInference(ctx context.Context, p Plan, visit func(Inference) error) error {
-	for first := 0; first < p.Shards; first += parallelRequests {
-		batch := make([]Inference, min(parallelRequests, p.Shards-first))
-		err := Each(ctx, len(batch), func(i int) (err error) {
+	const inferencesAtOnce = 32
+	for first := 0; first < p.Shards; first += inferencesAtOnce {
+		batch := make([]Inference, min(inferencesAtOnce, p.Shards-first))
+		err := site.Each(f.Site.Workers, batch, func(i int, _ Inference) (err error) {
 			batch[i], err = f.Inference(ctx, p.Run, first+i)
 			return err
 		})
@@ -155,8 +157,8 @@ func (f Folder) Schema(ctx context.Context, run string) (Schema, error) {
 	return found, err
 }
 
-// SettleSchema proposes the job's schema, and returns the one that stands.
-func (f Folder) SettleSchema(ctx context.Context, run string, proposed Schema) (Schema, error) {
+// ProposeSchema offers the job's schema, and returns the one that stands.
+func (f Folder) ProposeSchema(ctx context.Context, run string, proposed Schema) (Schema, error) {
 	return create(ctx, f, schemaKey(run), proposed)
 }
 
@@ -179,7 +181,7 @@ func (f Folder) Claim(ctx context.Context, run string, output Output) (Output, e
 // Missing returns the shards that have not finished a step.
 func (f Folder) Missing(ctx context.Context, p Plan, step Step) ([]int, error) {
 	done := map[string]bool{}
-	for object, err := range f.Objects.List(ctx, store.ListOptions{Prefix: stepFolder(p.Run, step)}) {
+	for object, err := range f.Site.Objects.List(ctx, store.ListOptions{Prefix: stepFolder(p.Run, step)}) {
 		if err != nil {
 			return nil, err
 		}

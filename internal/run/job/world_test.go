@@ -84,7 +84,7 @@ func (w *world) equal(what string, got, want any) {
 
 // as returns all that a later step is given.
 func (w *world) as(client string) loader.Config {
-	config := loader.Config{Location: w.config.Location, LoadID: w.config.LoadID, TableFormat: w.config.TableFormat, Workers: 1}
+	config := loader.Config{Location: w.config.Location, LoadID: w.config.LoadID, Workers: 1}
 	if w.fake != nil {
 		config.Connection = w.fake.Connection(client)
 	}

@@ -36,6 +36,18 @@ func (s *Site) TableFormat(ctx context.Context) (string, error) {
 	return "", nil
 }
 
+// FormatToRecover is TableFormat, but it also knows a table whose first load died before it was there.
+func (s *Site) FormatToRecover(ctx context.Context) (string, error) {
+	name, err := s.TableFormat(ctx)
+	if name != "" || err != nil {
+		return name, err
+	}
+	if found, err := s.HoldsIcebergLease(ctx); found || err != nil {
+		return "iceberg", err
+	}
+	return "", nil
+}
+
 // HoldsIcebergLease reports whether an Iceberg load is running at the location, or has died there.
 func (s *Site) HoldsIcebergLease(ctx context.Context) (bool, error) {
 	return holdsAny(ctx, s.Objects, IcebergLeaseFolder, isAnyKey)

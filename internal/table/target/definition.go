@@ -2,6 +2,7 @@ package target
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
@@ -41,4 +42,21 @@ func (d Definition) HiveColumns() []schema.Field {
 			return k.IsColumn() && k.Name == f.Name
 		})
 	})
+}
+
+// Stored returns the fields that a table with those traits stores in its files.
+func (d Definition) Stored(traits Traits) []schema.Field {
+	if traits.HiddenPartitions {
+		return d.Fields
+	}
+	return d.HiveColumns()
+}
+
+// Partitioning returns the partition keys as --partition-by takes them.
+func (d Definition) Partitioning() string {
+	texts := make([]string, len(d.PartitionKeys))
+	for i, key := range d.PartitionKeys {
+		texts[i] = key.String()
+	}
+	return strings.Join(texts, ",")
 }

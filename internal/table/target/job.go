@@ -78,7 +78,7 @@ const (
 type JobSweep struct {
 	// Keep lists the attempts whose files the table holds, or may.
 	Keep []string
-	// Alone reports whether no other open job of the table reuses file names.
-	// It speaks for the uploads that were listed before it was asked.
+	// Alone reports whether no other open job of the table reuses file names. List the
+	// uploads first. If this then returns true, no other job owns any of them.
 	Alone func(context.Context) (bool, error)
 }

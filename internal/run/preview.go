@@ -1,9 +1,6 @@
-package loader
+package run
 
 import (
-	"context"
-	"slices"
-
 	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
@@ -12,49 +9,12 @@ import (
 	"github.com/athenaload/athenaload/internal/write/route"
 )
 
-const (
-	validatedRecords = 50
-	previewRows      = 10
-)
+const previewRows = 10
 
-// validate does all but encode and commit, on the first records or, in a dry run, on all.
-func (l *load) validate(ctx context.Context) (Result, error) {
-	r, result, extent := l.reading, l.result, pipeline.Everything
-	result.Warnings = slices.Clone(result.Warnings)
-	if !l.DryRun {
-		extent.Records = validatedRecords
-	}
-	found, err := r.infer(ctx, extent.Limit)
-	if err != nil {
-		return result, err
-	}
-	sampled := func() bool { return !l.DryRun && r.tally.Rows+r.tally.Rejected == validatedRecords }
-	if sampled() && len(found.Unseen) > 0 {
-		result.warn(found.Unseen[0] + ": is in none of the first records; the load fails if no later one has it")
-		found.Unseen = nil
-	}
-	a, err := l.prepare(found.Schema)
-	if err == nil {
-		err = r.begin(PhaseChecking)
-	}
-	if err != nil {
-		return result, err
-	}
-	sink := newPreviewSink(a.definition, a.partitions, l.iceberg())
-	r.tally, err = r.pipeline.Convert(ctx, pipeline.Conversion{Shred: r.shredding(a.definition.Fields), Partitions: a.partitions, Sink: sink, Extent: extent})
-	l.describe(&result, a)
-	if result.Preview = &sink.preview; err == nil && !sampled() {
-		err = l.checkNotEmpty()
-	}
-	if err != nil {
-		return result, err
-	}
-	replaced, err := l.table.Replaced(ctx, a.plan.Definition, a.partitions.All())
-	if err == nil && l.request.ReadOnly {
-		err = r.pipeline.Reader.Drain()
-	}
-	result.Status, result.Replaces = StatusValidated, (*Replaces)(&replaced)
-	return result, err
+// Preview shows the first rows as the table would hold them, with nil for null.
+type Preview struct {
+	Columns []string
+	Rows    [][]*string
 }
 
 // previewSink keeps the first rows as text, and drops the rest.
@@ -67,12 +27,12 @@ type previewSink struct {
 	preview Preview
 }
 
-func newPreviewSink(definition target.Definition, partitions *route.Partitions, iceberg bool) *previewSink {
+func newPreviewSink(definition target.Definition, partitions *route.Partitions, traits target.Traits) *previewSink {
 	s := &previewSink{definition: definition, partitions: partitions, preview: Preview{Rows: [][]*string{}}}
-	for _, f := range storedFields(definition, iceberg) {
+	for _, f := range definition.Stored(traits) {
 		s.stored, s.preview.Columns = append(s.stored, fieldpath.Index(definition.Fields, f.Name)), append(s.preview.Columns, f.Name)
 	}
-	if !iceberg {
+	if !traits.HiddenPartitions {
 		for _, key := range definition.PartitionKeys {
 			s.keys, s.preview.Columns = s.keys+1, append(s.preview.Columns, key.Name)
 		}

@@ -1,4 +1,4 @@
-package loader
+package run
 
 import (
 	"bufio"
@@ -11,11 +11,30 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/store/open"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/internal/write/spill"
 )
+
+// RecordError is a record that cannot be loaded.
+type RecordError pipeline.RecordError
+
+func (e *RecordError) Error() string { return e.withoutRemedy() + "; " + e.Remedy }
+
+// Unwrap returns fault.ErrBadRecord.
+func (e *RecordError) Unwrap() error { return fault.ErrBadRecord }
+
+func (e *RecordError) withoutRemedy() string {
+	what := strings.TrimSpace(e.Value + " " + e.Reason)
+	if e.Path != "" {
+		what = e.Path + ": " + what
+	}
+	return fmt.Sprintf("%s, line %d: %s", e.Input, e.Line, what)
+}
 
 // rejectLine is a line of the rejects file.
 type rejectLine struct {
@@ -32,7 +51,6 @@ type rejectLine struct {
 
 // rejects holds a pass's bad records until it is known to be the last pass.
 type rejects struct {
-	first    *RecordError
 	file     *spill.File
 	buffered *bufio.Writer
 	encoder  *json.Encoder
@@ -46,14 +64,7 @@ func newRejects(tempDir string) *rejects {
 	return r
 }
 
-func (r *rejects) add(bad *RecordError, keep bool) error {
-	if r.first == nil {
-		first := *bad
-		r.first, first.Text = &first, append([]byte(nil), bad.Text...)
-	}
-	if !keep {
-		return nil
-	}
+func (r *rejects) add(bad *RecordError) error {
 	line := rejectLine{bad.Input, bad.Line, bad.Path, bad.Value, bad.Reason, bad.Remedy, string(bad.Text), nil}
 	if !utf8.Valid(bad.Text) {
 		line.Exact = bad.Text
@@ -62,7 +73,6 @@ func (r *rejects) add(bad *RecordError, keep bool) error {
 }
 
 func (r *rejects) reset() error {
-	r.first = nil
 	r.buffered.Reset(r.file)
 	return r.file.Close()
 }
@@ -75,12 +85,13 @@ func (r *rejects) lines() (io.Reader, error) {
 // each passes the records to a callback, in order.
 func (r *rejects) each(callback func(*RecordError) error) error {
 	lines, err := r.lines()
-	for decoder := json.NewDecoder(lines); err == nil; {
+	if err != nil {
+		return err
+	}
+	for decoder := json.NewDecoder(lines); err == nil && decoder.More(); {
 		var line rejectLine
-		if err = decoder.Decode(&line); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			break
+		if err := decoder.Decode(&line); err != nil {
+			return err
 		}
 		if line.Exact == nil {
 			line.Exact = []byte(line.Text)
@@ -90,43 +101,47 @@ func (r *rejects) each(callback func(*RecordError) error) error {
 	return err
 }
 
-// publishRejects makes lines the durable contents of the rejects file. What an earlier
+func (s *Session) keepsRejects() bool { return s.settings.Rejects != "" || s.process.OnReject != nil }
+
+// publishRejects makes the bad records the durable contents of the rejects file. What an earlier
 // load left there moves to a name of its own first, which the returned warning gives.
-func (s *session) publishRejects(ctx context.Context, request target.Request, lines io.Reader) (warnings []string, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("writing --rejects %s: %w", s.Rejects, err)
-		}
-	}()
-	if onS3(s.Rejects) {
-		if request.Client, err = s.connect(); err != nil {
+func (s *Session) publishRejects(ctx context.Context, request target.Request, bad *rejects) (warnings []string, _ error) {
+	lines, err := bad.lines()
+	folder, key := location.Parse(s.settings.Rejects).Split()
+	if err == nil && folder.OnS3() {
+		request.Client, err = s.connection.open(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	objects, err := open.At(request, folder.String())
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := objects.Stat(ctx, key)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	if earlier.Size > 0 {
+		moved := key + "." + time.Now().UTC().Format("20060102T150405.000Z")
+		if err := copyObject(ctx, objects, key, moved); err != nil {
 			return nil, err
 		}
+		warnings = []string{fmt.Sprintf("--rejects: the records that were there already are now in %s", objects.URL(moved))}
 	}
-	cut := strings.LastIndex(s.Rejects, separatorOf(s.Rejects)) + 1
-	objects, err := open.At(request, s.Rejects[:cut])
-	if err != nil {
-		return nil, err
-	}
-	key := s.Rejects[cut:]
-	earlier, err := objects.Open(ctx, key)
-	if err == nil {
-		if earlier.Size() > 0 {
-			moved := key + "." + time.Now().UTC().Format("20060102T150405.000Z")
-			warnings = []string{fmt.Sprintf("--rejects: the records that were there already are now in %s", objects.URL(moved))}
-			err = publish(ctx, objects, moved, bufio.NewReaderSize(io.NewSectionReader(earlier, 0, earlier.Size()), 8*mebibyte))
-		}
-		err = errors.Join(err, earlier.Close())
-	} else if errors.Is(err, store.ErrNotFound) {
-		err = nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return warnings, publish(ctx, objects, key, lines)
+	return warnings, writeObject(ctx, objects, key, lines)
 }
 
-func publish(ctx context.Context, objects store.Store, key string, contents io.Reader) error {
+func copyObject(ctx context.Context, objects store.Store, from, to string) error {
+	contents, err := objects.Read(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer contents.Close()
+	return writeObject(ctx, objects, to, contents)
+}
+
+func writeObject(ctx context.Context, objects store.Store, key string, contents io.Reader) error {
 	w, err := objects.Create(ctx, key)
 	if err != nil {
 		return err

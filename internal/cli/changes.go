@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/athenaload/athenaload/loader"
+)
+
+// changes says what a commit took out of the table, and how it changed its definition.
+func (c *console) changes(result loader.Result) {
+	if r := result.Removed; r != nil && r.Files > 0 {
+		c.outcome("Removed " + describeFiles(r.Files, r.Bytes, r.Partitions) + " that the table had before")
+	}
+	for _, sentence := range describeChanges(result.SchemaChanges) {
+		c.outcome(sentence)
+	}
+}
+
+// describeChanges gives a sentence to the columns that were added, changed and dropped, and one to each setting.
+func describeChanges(changes []loader.SchemaChange) (sentences []string) {
+	const longestType = 60
+	columns := map[string][]string{}
+	var settings []string
+	for _, change := range changes {
+		from, to := shorten(change.From, longestType), shorten(change.To, longestType)
+		switch {
+		case change.What != "column":
+			settings = append(settings, fmt.Sprintf("Changed the table's --%s from %s to %s", change.What, cmp.Or(from, "none"), cmp.Or(to, "none")))
+		case from == "":
+			columns["Added"] = append(columns["Added"], change.Path+" "+to)
+		case to == "":
+			columns["Dropped"] = append(columns["Dropped"], change.Path)
+		default:
+			columns["Changed"] = append(columns["Changed"], fmt.Sprintf("%s from %s to %s", change.Path, from, to))
+		}
+	}
+	for _, verb := range strings.Fields("Added Changed Dropped") {
+		if named := columns[verb]; len(named) > 0 {
+			sentences = append(sentences, fmt.Sprintf("%s %s: %s", verb, plural(len(named), "column"), listPaths(named)))
+		}
+	}
+	return append(sentences, settings...)
+}

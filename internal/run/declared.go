@@ -1,0 +1,275 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/athenaload/athenaload/internal/columns/declare"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/internal/columns/infer"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
+	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/partition"
+	"github.com/athenaload/athenaload/schema"
+	"github.com/athenaload/athenaload/writers"
+)
+
+// declared is what the settings, and the table if it is being extended, fix before any record is read.
+type declared struct {
+	settings Settings
+	traits   target.Traits
+	// definition has no Fields yet, and new partition keys have no Type.
+	definition target.Definition
+	schema     *declare.Schema
+	// extra is addExtra if the records have a say in the schema.
+	extra string
+	times scalar.TimeFormats
+	key   []keyColumn
+}
+
+// keyColumn is a column of an upsert's key.
+type keyColumn struct {
+	name string
+	// given is how the settings spell it, which may be its JSON key.
+	given string
+}
+
+func parseKey(names []string) ([]keyColumn, error) {
+	var key []keyColumn
+	for _, name := range names {
+		if len(name) > 2 && name[0] == '`' && name[len(name)-1] == '`' {
+			name = name[1 : len(name)-1]
+		} else if strings.Contains(name, ".") {
+			return nil, fault.Config("--key %s: a key is a top-level column, not a path; copy a nested value to the top of each record, "+
+				"or for one JSON key that has a dot in it, write --key '`%[1]s`'", name)
+		}
+		key = append(key, keyColumn{schema.ColumnName(name), name})
+	}
+	return key, nil
+}
+
+// parseDeclarations finds the mistakes that no table could make right.
+func parseDeclarations(s Settings) (*declared, error) {
+	d := &declared{settings: s, definition: target.Definition{Format: s.Format, Compression: s.Compression, Comment: s.Comment}}
+	var err error
+	if d.times, err = scalar.NewTimeFormats(s.TimeFormats); err != nil {
+		return nil, fault.Config("--time-format: %w", err)
+	}
+	if d.definition.PartitionKeys, err = partition.Parse(strings.Join(s.PartitionBy, ",")); err != nil {
+		return nil, fault.Config("--partition-by %w", err)
+	}
+	if d.key, err = parseKey(s.Key); err != nil {
+		return nil, err
+	}
+	var fields []schema.Field
+	if len(s.Schema) > 0 {
+		if fields, err = schema.Normalize(s.Schema); err != nil {
+			return nil, fault.Config("--schema: %w", err)
+		}
+	}
+	d.schema = declare.New(fields)
+	for _, declaration := range s.Columns {
+		if err := d.schema.Column(declaration); err != nil {
+			return nil, fault.Config("--column %q: %w", declaration, err)
+		}
+	}
+	return d, nil
+}
+
+// declare is newDeclared for a load, which reports what it has settled.
+func (s *Session) declare(traits target.Traits, table *target.Definition, report *Report) (*declared, error) {
+	d, err := newDeclared(s.settings, traits, table)
+	if err != nil {
+		return nil, err
+	}
+	report.Format, report.Compression = d.definition.Format, d.definition.Compression
+	if report.Compression == writers.LZO && report.Format == writers.ORC {
+		const warning = "--compression: Athena cannot read ORC with LZO, though Hive, Spark and pyarrow can; use zlib, snappy or zstd for Athena"
+		s.logger.Warn(warning)
+		report.warn(warning)
+	}
+	return d, nil
+}
+
+// newDeclared lays the settings over the table's definition, if it has one and the load keeps it.
+func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*declared, error) {
+	d, err := parseDeclarations(s)
+	if err != nil {
+		return nil, err
+	}
+	d.traits = traits
+	if !s.IfExists.Extends() {
+		table = nil
+	}
+	if table != nil {
+		if err := d.extend(*table); err != nil {
+			return nil, err
+		}
+	}
+	if s.IfExists == target.OverwritePartitions && len(d.definition.PartitionKeys) == 0 {
+		return nil, fault.Config("--if-exists overwrite-partitions would replace every row, since the table has no partitions; " +
+			"use --if-exists append to add the rows, or give a new table --partition-by")
+	}
+	d.chooseExtraFields(table != nil)
+	return d, cmp.Or(d.chooseCodec(), d.reachSources())
+}
+
+// chooseExtraFields takes the setting, else what the table remembers, else the default. The table then remembers that.
+func (d *declared) chooseExtraFields(extends bool) {
+	s, remembered := d.settings, &d.definition.Remembered
+	byDefault := addExtra
+	if len(s.Schema) > 0 {
+		byDefault = dropExtra
+	}
+	d.extra = cmp.Or(s.ExtraFields, remembered.ExtraFields, byDefault)
+	remembered.ExtraFields = d.extra
+	if d.extra == addExtra {
+		remembered.ExtraFields = ""
+	}
+	if !extends && len(s.Schema) == 0 && (len(s.Columns) == 0 || s.IfExists.Extends()) {
+		d.extra = addExtra // There is no schema yet for a field to be extra to.
+	}
+}
+
+const orNewTable = "; leave the setting out, or load into a new table"
+
+// extend lets the table's definition win.
+func (d *declared) extend(table target.Definition) error {
+	own := &d.definition
+	if own.Format != "" && own.Format != table.Format {
+		return fault.Config("--format %s contradicts the table, which is %s"+orNewTable, own.Format, table.Format)
+	}
+	own.Format, own.Comment, own.Remembered = table.Format, cmp.Or(own.Comment, table.Comment), table.Remembered
+	if own.Format.Takes(table.Compression) {
+		own.Compression = cmp.Or(own.Compression, table.Compression)
+	}
+	given := own.PartitionKeys
+	own.PartitionKeys = slices.Clone(table.PartitionKeys)
+	if len(given) > 0 && !slices.EqualFunc(given, table.PartitionKeys, d.agrees) {
+		return fault.Config("--partition-by %s contradicts the table, which has %s"+orNewTable, d.givenKeys(), cmp.Or(table.Partitioning(), "no partitions"))
+	}
+	fields := slices.Clone(table.Fields)
+	for i, key := range given {
+		if kept := &own.PartitionKeys[i]; kept.IsColumn() && !key.IsColumn() && !d.traits.HiddenPartitions {
+			fields = slices.DeleteFunc(fields, func(f schema.Field) bool { return f.Name == kept.Name })
+			kept.Source, kept.Transform = key.Source, key.Transform
+		}
+	}
+	if err := d.schema.Onto(fields, d.traits.Promotes); err != nil {
+		return fault.Config("%w"+orNewTable, err)
+	}
+	return nil
+}
+
+func (d *declared) givenKeys() string { return strings.Join(d.settings.PartitionBy, ",") }
+
+// agrees reports whether a key from the settings is the table's. Hive's catalog
+// knows only a key's name and type, so the settings may say how to derive it.
+func (d *declared) agrees(given, table partition.Key) bool {
+	sameSource := slices.EqualFunc(given.Source, table.Source, func(a, b string) bool { return a == schema.ColumnName(b) })
+	if sameSource && given.Transform == table.Transform && given.Width == table.Width {
+		return d.traits.HiddenPartitions || given.Name == schema.ColumnName(table.Name)
+	}
+	if d.traits.HiddenPartitions || given.Name != table.Name || !table.IsColumn() {
+		return false
+	}
+	switch table.Type.Kind {
+	case schema.Date:
+		return given.Transform == partition.Day
+	case schema.Int, schema.BigInt, schema.SmallInt:
+		return given.Transform == partition.Year
+	default:
+		return table.Type.Kind == schema.String && (given.Transform.Temporal() || given.Transform == partition.Identity)
+	}
+}
+
+func (d *declared) chooseCodec() error {
+	own := &d.definition
+	own.Format, own.Compression = cmp.Or(own.Format, writers.Parquet), cmp.Or(own.Compression, d.traits.Compression)
+	if !own.Format.Takes(own.Compression) {
+		return fault.Config("--compression %s is not for %s; use one of: %s", own.Compression, own.Format, join(own.Format.Compressions()))
+	}
+	return nil
+}
+
+// reachSources makes sure that the fields which partitions and an upsert's key come from are in the schema.
+func (d *declared) reachSources() error {
+	for _, column := range d.key {
+		if err := d.reach("--key", []string{column.name}); err != nil {
+			return err
+		}
+	}
+	for _, key := range d.definition.PartitionKeys {
+		if !d.traits.HiddenPartitions && (key.Transform == partition.Bucket || key.Transform == partition.Truncate) {
+			return fault.Config("--partition-by %s needs --table-format iceberg; a Hive table takes columns, year, month, day and hour", key)
+		}
+		if err := d.reach("--partition-by", key.Source); err != nil {
+			return err
+		}
+	}
+	for _, name := range d.reserved() {
+		if fieldpath.Index(d.schema.Root.Fields, name) >= 0 {
+			return fault.Config("--partition-by: the name %s is also a column's; give the partition another, as in %[1]s_part=...", name)
+		}
+	}
+	return nil
+}
+
+func (d *declared) reach(flag string, names []string) error {
+	path := strings.Join(names, ".")
+	field, _ := fieldpath.Find(d.schema.Root.Fields, names)
+	if field == nil && d.extra != addExtra {
+		return fault.Config("%s %s: the schema has no such field; add it there, or with --column '%[2]s string'", flag, path)
+	}
+	if field == nil {
+		steps := make([]fieldpath.Step, len(names))
+		for i, name := range names {
+			steps[i] = fieldpath.Step{Into: schema.Struct, Name: name}
+		}
+		var err error
+		if field, err = d.schema.Reach(steps); err != nil {
+			return fault.Config("%s %s: %w", flag, path, err)
+		}
+	}
+	return d.checkSource(flag, path, field.Type)
+}
+
+func (d *declared) checkSource(flag, path string, t schema.Type) error {
+	if !t.Nested() {
+		return nil
+	}
+	inTable, _ := fieldpath.Find(d.schema.Table, strings.Split(path, "."))
+	return fault.Config("%s %s: it is of type %s, and a single value is needed; name another field, or to keep this one as JSON text, %s",
+		flag, path, t.Kind, declare.Retype(path, "string", inTable != nil))
+}
+
+// reserved returns the names of the partition columns that are no fields of a record.
+// Hidden partitions leave every name to the columns.
+func (d *declared) reserved() []string {
+	var names []string
+	for _, key := range d.definition.PartitionKeys {
+		if !key.IsColumn() && !d.traits.HiddenPartitions {
+			names = append(names, key.Name)
+		}
+	}
+	return names
+}
+
+// tick is the table's precision for timestamps, in microseconds.
+func (d *declared) tick() int64 { return int64(d.traits.Precision / time.Microsecond) }
+
+func (d *declared) newTree() *infer.Tree {
+	return infer.New(infer.Options{Declared: d.schema, Tick: d.tick(), OmitNulls: d.settings.NullColumns == omitNulls, Reserved: d.reserved()})
+}
+
+// withRequiredKey returns the fields as records must fill them: a row without its key has no identity.
+func (d *declared) withRequiredKey(fields []schema.Field) []schema.Field {
+	fields = slices.Clone(fields)
+	for _, column := range d.key {
+		fields[fieldpath.Index(fields, column.name)].Required = true
+	}
+	return fields
+}

@@ -1,0 +1,240 @@
+package run
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/athenaload/athenaload/internal/columns/infer"
+	"github.com/athenaload/athenaload/internal/columns/shred"
+	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/run/job"
+	"github.com/athenaload/athenaload/internal/run/pipeline"
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/store/location"
+	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/write/route"
+	"github.com/athenaload/athenaload/writers"
+)
+
+// headBytes is how much of the input a schema is guessed from.
+const headBytes = 8 * mebibyte
+
+// reading makes the passes of one load over its sources. It must be closed.
+type reading struct {
+	declared *declared
+	pipeline pipeline.Pipeline
+	// headChunks is the number of chunks that a schema is guessed from.
+	headChunks int
+	onProgress func(Progress)
+	// keepsRejects is set if the bad records have somewhere to go.
+	keepsRejects bool
+
+	// phase, tally, firstReject and rejects are those of the latest pass.
+	phase       Phase
+	tally       pipeline.Tally
+	firstReject *RecordError
+	rejects     *rejects
+
+	// closeInput may be called again, and then waits for the first call.
+	closeInput func() error
+}
+
+// newReading keeps a copy of each stream if rereads is set.
+func (s *Session) newReading(ctx context.Context, sources []input.Source, d *declared, rereads bool) (*reading, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	options := s.inputOptions(ctx)
+	options.Spool = rereads
+	reader, err := input.NewReader(ctx, sources, options)
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	r := &reading{
+		declared: d, headChunks: min(headBytes/s.budget.Chunk, 8), onProgress: s.progress, keepsRejects: s.keepsRejects(),
+		rejects: newRejects(s.process.TempDir), closeInput: sync.OnceValue(reader.Close),
+	}
+	r.pipeline = pipeline.Pipeline{
+		Reader: reader, Cancel: cancel, Workers: s.budget.Workers, Rules: d.routeRules(), OnRejects: r.onRejects,
+		Declared: shred.Options{
+			Fields: d.withRequiredKey(d.schema.Fields()), Table: d.schema.Table, Tick: d.tick(), Times: d.times,
+			ORC: d.definition.Format == writers.ORC, StopAtReject: s.settings.OnError == stopOnError,
+		},
+		OnChunk: func(tally *pipeline.Tally) {
+			r.tally.Rows, r.tally.Rejected = tally.Rows, tally.Rejected
+			r.enter(r.phase)
+		},
+	}
+	return r, nil
+}
+
+func (d *declared) routeRules() route.Rules {
+	rules := route.Rules{Keys: d.definition.PartitionKeys, Times: d.times, Hive: !d.traits.HiddenPartitions, MaxPartitions: d.settings.MaxPartitions}
+	if rules.Hive {
+		const longestSuffix = 64 // a file's run, number and extension
+		rules.MaxPath = store.MaxKeyBytes - len(d.settings.Location) - len(d.settings.Table) - longestSuffix
+		if !location.Parse(d.settings.Location).OnS3() {
+			rules.MaxFolder = 255
+		}
+	}
+	return rules
+}
+
+func (r *reading) close() {
+	// Both hold only temporary files, so failing to close one loses nothing.
+	_, _ = r.closeInput(), r.rejects.reset()
+	r.pipeline.Cancel(nil)
+}
+
+// count returns what the latest pass found.
+func (r *reading) count() job.Count {
+	return job.Count{Tally: r.tally, FirstReject: (*pipeline.RecordError)(r.firstReject)}
+}
+
+// enter reports progress in a phase.
+func (r *reading) enter(phase Phase) {
+	r.phase = phase
+	done, total := r.pipeline.Reader.Progress()
+	r.onProgress(Progress{Phase: phase, Bytes: done, TotalBytes: total, Rows: r.tally.Rows, Rejected: r.tally.Rejected})
+}
+
+// begin starts a pass from the first record.
+func (r *reading) begin(phase Phase) error {
+	var err error
+	if r.phase != "" {
+		err = errors.Join(r.pipeline.Reader.Rewind(), r.rejects.reset())
+	}
+	r.tally, r.firstReject = pipeline.Tally{}, nil
+	r.enter(phase)
+	return err
+}
+
+func (r *reading) onRejects(found []pipeline.RecordError, before int64) error {
+	s := r.declared.settings
+	for i := range found {
+		bad, number := (*RecordError)(&found[i]), before+int64(i)+1
+		if bad.Value == "" && slices.ContainsFunc(r.declared.key, func(c keyColumn) bool { return c.name == bad.Path }) {
+			bad.Remedy = "check the name in --key, or give the record a value there"
+		}
+		switch {
+		case s.OnError == stopOnError:
+			return fmt.Errorf("%w (or set bad records aside with --on-error route --rejects FILE)", bad.clone())
+		case s.MaxErrors > 0 && number > s.MaxErrors:
+			return fmt.Errorf("bad record number %d passes --max-errors %d: %w", number, s.MaxErrors, bad.clone())
+		case r.firstReject == nil:
+			r.firstReject = bad.clone()
+		}
+		if r.phase == Loading && r.keepsRejects {
+			if err := r.rejects.add(bad); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// clone returns a copy whose text outlives the chunk that it came from.
+func (e RecordError) clone() *RecordError {
+	e.Text = bytes.Clone(e.Text)
+	return &e
+}
+
+// infer finds the schema of the records within the limit, and within InferRows.
+func (r *reading) infer(ctx context.Context, limit shred.Limit) (infer.Schema, error) {
+	if r.declared.extra != addExtra {
+		return infer.Schema{Fields: r.declared.schema.Fields()}, nil
+	}
+	tree, err := r.observe(ctx, limit)
+	if err != nil {
+		return infer.Schema{}, err
+	}
+	return tree.Resolve()
+}
+
+func (r *reading) inferAndFit(ctx context.Context, table target.Table) (layout, error) {
+	found, err := r.infer(ctx, shred.NoLimit)
+	if err != nil {
+		return layout{}, err
+	}
+	return r.declared.fit(table, found, r.count())
+}
+
+func (r *reading) observe(ctx context.Context, limit shred.Limit) (*infer.Tree, error) {
+	if rows := r.declared.settings.InferRows; rows > 0 {
+		limit.Rows = rows
+	}
+	if err := r.begin(Inferring); err != nil {
+		return nil, err
+	}
+	tree := r.declared.newTree()
+	_, err := r.pipeline.Observe(ctx, tree, new(pipeline.Tally), pipeline.Extent{Limit: limit})
+	return tree, err
+}
+
+// guessed is a schema, and how much of the input it rests on.
+type guessed struct {
+	schema infer.Schema
+	// guess is set if the rest of the input may still change the schema.
+	guess *pipeline.Guess
+}
+
+// guess is infer, but it stops after the head of the input if the rest can be checked on the way.
+func (r *reading) guess(ctx context.Context) (guessed, error) {
+	if r.declared.extra != addExtra || r.declared.settings.InferRows > 0 {
+		found, err := r.infer(ctx, shred.NoLimit)
+		return guessed{schema: found}, err
+	}
+	if err := r.begin(Inferring); err != nil {
+		return guessed{}, err
+	}
+	tree, tally := r.declared.newTree(), new(pipeline.Tally)
+	ended, err := r.pipeline.Observe(ctx, tree, tally, pipeline.Extent{Limit: shred.NoLimit, Chunks: r.headChunks})
+	if err != nil {
+		return guessed{}, err
+	}
+	found, err := tree.Resolve()
+	if ended {
+		return guessed{schema: found}, err
+	}
+	if err == nil && !found.NeedsEveryRecord && len(found.Unseen) == 0 && len(found.Fields) > 0 {
+		return guessed{found, pipeline.NewGuess(tree, found)}, nil
+	}
+	if _, err := r.pipeline.Observe(ctx, tree, tally, pipeline.Everything); err != nil {
+		return guessed{}, err
+	}
+	found, err = tree.Resolve()
+	return guessed{schema: found}, err
+}
+
+// correct returns the schema after a pass has proved a guess wrong.
+func (r *reading) correct(ctx context.Context, wrong *pipeline.Guess) (infer.Schema, error) {
+	found, err := wrong.Tree.Resolve()
+	// The tree has the kinds of the records that fitted the guess, but not their counts.
+	if found.NeedsEveryRecord {
+		return r.infer(ctx, shred.NoLimit)
+	}
+	return found, err
+}
+
+func (r *reading) newPartitions(l layout) *route.Partitions {
+	rules := r.pipeline.Rules
+	rules.Keys = l.keys
+	return route.New(rules)
+}
+
+// convert makes a pass that turns the records into rows of the layout.
+func (r *reading) convert(ctx context.Context, l layout, conversion pipeline.Conversion) (err error) {
+	d := r.declared
+	conversion.Shred = shred.Options{
+		Fields: d.withRequiredKey(d.schema.WithOrigins(l.definition.Fields)), Table: d.schema.Table,
+		SkipHollow: d.settings.NullColumns == omitNulls, Sampled: d.extra == addExtra && d.settings.InferRows > 0,
+	}
+	if d.extra == dropExtra || d.settings.ExtraFields == dropExtra && d.settings.InferRows > 0 {
+		conversion.Shred.Extra = shred.DropExtra
+	}
+	r.tally, err = r.pipeline.Convert(ctx, conversion)
+	return err
+}

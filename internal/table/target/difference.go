@@ -1,0 +1,58 @@
+package target
+
+import (
+	"cmp"
+
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/schema"
+)
+
+// Difference is one way in which a table's definition has changed.
+type Difference struct {
+	// What is "column", or the flag that gives a setting, such as "format".
+	What string `json:"what"`
+	// Path names the column, or the part of one.
+	Path string `json:"path,omitempty"`
+	// From is "" for a new column, and To for one that is gone.
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Differences lists what has changed from one definition to another.
+func Differences(from, to Definition) []Difference {
+	differences := fieldDifferences("", schema.StructOf(from.Fields...), schema.StructOf(to.Fields...))
+	for _, setting := range []Difference{
+		{What: "format", From: string(from.Format), To: string(to.Format)},
+		{What: "partition-by", From: from.Partitioning(), To: to.Partitioning()},
+		{What: "extra-fields", From: cmp.Or(from.Remembered.ExtraFields, "add"), To: cmp.Or(to.Remembered.ExtraFields, "add")},
+	} {
+		if setting.From != setting.To {
+			differences = append(differences, setting)
+		}
+	}
+	return differences
+}
+
+func fieldDifferences(path string, from, to schema.Type) (differences []Difference) {
+	if !from.Nested() || from.Kind != to.Kind {
+		if from.String() == to.String() {
+			return nil
+		}
+		return []Difference{{What: "column", Path: path, From: from.String(), To: to.String()}}
+	}
+	// The zero type, which prints as "", stands for a field that one side lacks.
+	unmatched := make(map[string]schema.Type, len(from.Fields))
+	for _, f := range from.Fields {
+		unmatched[f.Name] = f.Type
+	}
+	for _, f := range to.Fields {
+		differences = append(differences, fieldDifferences(fieldpath.Join(path, to.Kind, f.Name), unmatched[f.Name], f.Type)...)
+		delete(unmatched, f.Name)
+	}
+	for _, f := range from.Fields {
+		if _, gone := unmatched[f.Name]; gone {
+			differences = append(differences, fieldDifferences(fieldpath.Join(path, from.Kind, f.Name), f.Type, schema.Type{})...)
+		}
+	}
+	return differences
+}
