@@ -53,7 +53,8 @@ func (p *publisher) storeDefinition(ctx context.Context) error {
 		if err := p.lease.check(ctx); err != nil {
 			return err
 		}
-		if _, writeErr = p.Objects.Put(ctx, definitionKey, wanted, store.PutOptions{Condition: site.Replacing(object.Version)}); writeErr == nil {
+		_, writeErr = p.Objects.Put(ctx, definitionKey, wanted, store.PutOptions{Condition: site.Replacing(object.Version)})
+		if writeErr == nil {
 			return nil
 		}
 	}

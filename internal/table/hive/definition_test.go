@@ -2,10 +2,12 @@ package hive
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -62,4 +64,15 @@ func TestARememberedSettingThatChangedMeanwhile(t *testing.T) {
 		w.fails(err, fault.ErrConflict, "--extra-fields")
 		w.holds()
 	}
+}
+
+func TestTheAdviceOnADamagedDefinitionKeepsTheRows(t *testing.T) {
+	w := onDisk(t)
+	w.loaded(single(target.Error, "1"))
+	w.put(definitionKey, "{")
+	_, err := w.load(single(target.Append, "2"))
+	w.fails(err, site.ErrDamaged, "delete it and append with --force")
+	w.must(os.Remove(w.location + definitionKey))
+	w.loaded(single(target.Append, "2").with(force))
+	w.holds("sales-RUN.parquet=2", "sales.parquet=1")
 }

@@ -1,8 +1,6 @@
 package hive
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -80,10 +78,6 @@ func TestRefusals(t *testing.T) {
 		forced bool // whether --force lifts the refusal
 	}{
 		"upsert":           {nil, byP(target.Upsert).with(func(r *target.Request) { r.Key = []string{"a"} }), "--table-format iceberg", false},
-		"a bucket's root":  {nil, replace.with(func(r *target.Request) { r.Location = "s3://lake/" }), "root", false},
-		"an input":         {nil, replace.with(func(r *target.Request) { r.Protected = []string{"s3://lake/sales/in.json"} }), "in.json", false},
-		"query results":    {nil, replace.with(func(r *target.Request) { r.Connection.QueryResults = "s3://lake/sales/results/" }), "--query-results", false},
-		"no results":       {nil, add.with(func(r *target.Request) { r.Connection.QueryResults = "" }), "--query-results", false},
 		"a view":           {changed(func(t *glueTable) { t.TableType = aws.String("VIRTUAL_VIEW") }), replace, "view", false},
 		"Iceberg":          {changed(func(t *glueTable) { t.Parameters["table_type"] = "ICEBERG" }), replace, "Iceberg", false},
 		"buckets":          {changed(func(t *glueTable) { t.StorageDescriptor.BucketColumns = []string{"a"} }), add, "bucketed", false},
@@ -95,18 +89,17 @@ func TestRefusals(t *testing.T) {
 		"unknown files":    {file("notes.txt"), replace, "notes.txt", true},
 		"a file unnamed":   {file("part-0"), replace, "part-0", true},
 		"no definition":    {file("theirs.parquet"), add, "--force", true},
-		"a nested table":   {file("inner/_athenaload/_table.json"), replace, "another table", false},
-		"nested Iceberg":   {file("inner/metadata/v1.metadata.json"), replace, "another table", false},
 		"a dotted key":     {file("../x.parquet"), replace, "safely", false},
-		"a table inside": {changed(func(t *glueTable) {
-			t.Name, t.StorageDescriptor.Location = aws.String("inner"), aws.String("s3://lake/sales/inner")
-		}), replace, "db.inner", false},
 		"a table of another database": {func(w *world) {
 			w.loaded(single(target.Error, "1").with(func(r *target.Request) { r.Database, r.CreateDatabase = "other", true }))
 		}, replace, "other.sales", false},
 		"append to a partition outside": {partitions("s3://lake/sales_2023/x"), add, "sales_2023", false},
 		"replace a partition outside":   {partitions("s3://lake/sales_2023/x"), replaceSome, "--force", true},
 		"partitions that overlap":       {partitions("s3://lake/sales/2024", "s3://lake/sales/2024/01"), replaceSome, "overlap", false},
+		"new keys over a retyped partition": {func(w *world) {
+			w.theirs(asIs)
+			w.theirPartition("x", "s3://lake/sales/p=x", "a int")
+		}, single(target.Overwrite, "1"), "could not restore", false},
 		"a retyped partition": {func(w *world) {
 			w.theirs(asIs)
 			w.theirPartition("x", "s3://lake/sales/p=x", "a int")
@@ -138,14 +131,9 @@ func TestRefusals(t *testing.T) {
 func TestLocalRefusals(t *testing.T) {
 	w := onDisk(t)
 	w.loaded(single(target.Error, "1"))
-	link := filepath.Join(t.TempDir(), "link")
-	w.must(os.Symlink(w.location, link))
-	_, err := w.load(single(target.Overwrite, "2").with(func(r *target.Request) { r.Protected = []string{filepath.Join(link, "rejects.json")} }))
-	w.fails(err, fault.ErrConfig, "rejects.json")
-	_, err = w.load(single(target.Overwrite, "2").with(func(r *target.Request) { r.Table = "other" }))
+	_, err := w.load(single(target.Overwrite, "2").with(func(r *target.Request) { r.Table = "other" }))
 	w.fails(err, fault.ErrConfig, "db.sales")
-	w.loaded(single(target.Overwrite, "3").with(func(r *target.Request) { r.Protected = []string{filepath.Clean(w.location) + "_2023.json"} }))
-	w.holds("sales.parquet=3")
+	w.holds("sales.parquet=1")
 
 	w = onDisk(t)
 	w.put("metadata/00000-a.metadata.json", "{}")

@@ -115,7 +115,7 @@ func pending(what string, cause error) error {
 }
 
 // finishNewestEntry returns the number of the log's newest entry, once that needs no
-// more work. It waits for a live publisher and takes over from a dead one.
+// more work. It waits for a live publisher, and takes over from a dead one.
 func (s *tableSite) finishNewestEntry(ctx context.Context, report *target.Recovery, abandon bool) (int64, error) {
 	for awaited := int64(0); ; {
 		head, err := s.head(ctx)

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/glue/types"
+
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/table/catalog"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -108,7 +110,11 @@ func TestSparksSchemaFollowsTheTable(t *testing.T) {
 		w.same(spark(), old, "", "1", "P", "parquet")
 		w.fake.SetHook(nil)
 
+		w.fake.PutPartition(fakeaws.Database, "sales", types.PartitionInput{
+			Values: []string{"x"}, StorageDescriptor: storage("s3://lake/sales/p=x", "userid bigint"), Parameters: map[string]string{name: old},
+		})
 		w.loaded(byP(target.Append, "x:1").of("userid bigint, p string, s array<struct<d:decimal(5,2)>>"))
+		w.same([]string{w.fake.Partitions(fakeaws.Database, "sales")[0].Parameters[name]}, w.properties()[whole])
 		w.same(spark(), `{"type":"struct","fields":[`+userID+`,`+added+`,`+key+`]}`, "", "1", "P", "parquet")
 		w.loaded(replace)
 		w.same(spark(), `{"type":"struct","fields":[{"name":"b","type":"integer","nullable":true,"metadata":{}}]}`, "", "", "", "orc")

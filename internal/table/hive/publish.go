@@ -44,7 +44,7 @@ func (s *tableSite) publish(ctx context.Context, decided decision) (target.Outco
 	ctx, cancel := store.Outlive(ctx, interruptGrace)
 	defer cancel()
 	e, outcome := decided.entry, decided.outcome
-	s.Logger.InfoContext(ctx, "publishing the load's files", "entry", e.Number, "files", len(e.files))
+	s.Logger.InfoContext(ctx, "publishing the change", "files", len(e.files), "partitions", len(e.added)+len(e.updated))
 	first := s.newLease(e.Number, status{Versioned: firstVersion, Phase: preparing}, "")
 	first.renewed = decided.at
 	p := &publisher{tableSite: s, entry: e, lease: first.keep(ctx)}
@@ -58,7 +58,7 @@ func (s *tableSite) publish(ctx context.Context, decided decision) (target.Outco
 	case end == rolledBack:
 		return outcome, conflict("the load stalled, and the process that took it over had to roll it back")
 	case end == abandoned:
-		return outcome, fault.Mark(fault.ErrPending, errors.New("the load stalled and was abandoned, so the table may hold both old and new files: `athenaload recover --abandon` listed them when it ran"))
+		return outcome, fault.Mark(fault.ErrPending, errors.New("the load stalled and was abandoned, so the table may hold both old and new files: see the lists that `athenaload recover --abandon` printed"))
 	}
 	outcome.Files = make([]string, len(e.files))
 	for i, file := range e.files {

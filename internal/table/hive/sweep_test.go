@@ -21,10 +21,10 @@ var (
 	overwrite = job{mode: target.Overwrite, columns: "b string, p string", by: "p", files: []string{"w:new w", "x:new x", "y:new y"}}
 )
 
-// grown adds a field to the struct of oldNested.
 var (
 	oldNested = byP(target.Error, "x:old x", "y:old y").of("s struct<a:int>, p string").with(viaGlue)
-	grown     = byP(target.Append, "x:new x").of("s struct<a:int,b:int>, p string")
+	// grown adds a field to the struct of oldNested.
+	grown = byP(target.Append, "x:new x").of("s struct<a:int,b:int>, p string")
 )
 
 type scenario struct {
