@@ -100,6 +100,15 @@ func TestOnlyInputsAreReadAtTheRequestersCost(t *testing.T) {
 	}
 }
 
+func TestDirectoryBucketIsRefusedAsALocation(t *testing.T) {
+	t.Parallel()
+	u, fake := cloudUser(t, fakeaws.Options{})
+	for _, format := range []string{"hive", "iceberg"} {
+		u.try("t", `{"a":1}`, "--table-format", format, "--location", "s3://lake--use1-az4--x-s3/t/").says("directory bucket").expect(2)
+	}
+	equal(t, "requests", len(fake.Calls()), 0)
+}
+
 func TestMissingDatabaseIsFoundBeforeAnyInput(t *testing.T) {
 	t.Parallel()
 	u, fake := cloudUser(t, fakeaws.Options{})
