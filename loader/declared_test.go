@@ -60,8 +60,8 @@ func TestDeclarations(t *testing.T) {
 			[]string{`dt_2: holds the key "dt"`},
 		},
 		"text that Hive takes for null": {
-			config{PartitionBy: []string{"p"}, OnError: loader.Discard}, `{"a":1,"p":null}|{"a":2,"p":"__HIVE_DEFAULT_PARTITION__"}|{"a":3,"p":"\\N"}`, "a bigint | p string",
-			`p=__HIVE_DEFAULT_PARTITION__/{a:1}`, []string{`--on-error: 2 bad records discarded; the first is in, line 2: p: "__HIVE_DEFAULT_PARTITION__" would read as null`},
+			config{PartitionBy: []string{"p"}, OnError: loader.Discard}, `{"a":1,"p":"x"}|{"a":2,"p":"__HIVE_DEFAULT_PARTITION__"}|{"a":3,"p":"\\N"}`, "a bigint | p string",
+			`p=x/{a:1}`, []string{`--on-error: 2 bad records discarded; the first is in, line 2: p: "__HIVE_DEFAULT_PARTITION__" would read as null`},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,7 +96,7 @@ func TestWrongSettingsWriteNothing(t *testing.T) {
 		"--memory-limit must be":                {MemoryLimit: 1},
 		"--multipart-size must be":              {MultipartSize: 1},
 		"--max-file-size must be":               {MaxFileSize: 1},
-		"upsert needs --table-format iceberg":   {IfExists: loader.Upsert, Key: []string{"a"}},
+		"upsert needs an Iceberg table":         {IfExists: loader.Upsert, Key: []string{"a"}},
 		"--time-format":                         {TimeFormats: []string{"fortnights"}},
 		"give a path and a type":                {Columns: []string{"a"}},
 		`unknown type "text"`:                   {Columns: []string{"a text"}},

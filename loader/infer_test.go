@@ -195,7 +195,8 @@ func TestInferRows(t *testing.T) {
 	wantRows(t, config.Location, "{a:1} {a:2} {a:4}")
 
 	config = inNewFolder(t, loader.Config{InferRows: 2, OnError: loader.Discard, ExtraFields: loader.DropExtra})
-	wantWarnings(t, mustLoad(t, config, records...).Warnings, "b: is not in the schema and was dropped", "--on-error: 2 bad records")
+	wantWarnings(t, mustLoad(t, config, records...).Warnings, "b: is not in the schema and was dropped", `a: also takes the key "A"`,
+		"a: is not text, but got text in 1 value", "--on-error: 2 bad records")
 	wantRows(t, config.Location, "{a:1} {a:2} {a:3} {a:4}")
 }
 
