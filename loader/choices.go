@@ -50,6 +50,17 @@ const (
 	Route   OnError = "route"
 )
 
+// OnChanged says what [Config.OnlyNew] does with a file that was loaded before, and now has other bytes.
+type OnChanged string
+
+// The choices for [Config.OnChanged]. The first is the default.
+const (
+	StopOnChanged OnChanged = "stop"
+	SkipChanged   OnChanged = "skip"
+	// LoadChanged loads the whole file again, and keeps the rows that it gave before.
+	LoadChanged OnChanged = "load"
+)
+
 // Execution says whether a load runs, or only checks that it could.
 type Execution string
 

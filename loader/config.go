@@ -2,6 +2,7 @@ package loader
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/schema"
@@ -48,6 +49,14 @@ type Config struct {
 	Records string
 	// Encoding names the input's character set, if it is not UTF-8 and has no byte order mark.
 	Encoding string
+
+	// OnlyNew loads only the files and objects that the table does not have yet, with [Append] or [Upsert].
+	OnlyNew   bool
+	OnChanged OnChanged
+	// Since leaves out the files and objects that were last changed before it.
+	Since time.Time
+	// Provenance adds the columns _source_file, _source_line and _loaded_at. The table remembers it.
+	Provenance bool
 
 	OnError OnError
 	// Rejects is the file or s3:// object that [Route] writes bad records to.

@@ -22,6 +22,8 @@ type Recovery struct {
 	// Cancelled counts loads that died before they committed.
 	Cancelled      int `json:"cancelled"`
 	AbortedUploads int `json:"aborted_uploads"`
+	// MendedPartitions counts those that lacked some of the table's struct fields in the catalog.
+	MendedPartitions int `json:"mended_partitions,omitempty"`
 	// Old and New list the objects that an abandoned load left of each state.
 	Old      []string `json:"old,omitempty"`
 	New      []string `json:"new,omitempty"`

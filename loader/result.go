@@ -8,6 +8,7 @@ const (
 	StatusLoaded        Status = "loaded"
 	StatusIgnored       Status = "ignored"
 	StatusAlreadyLoaded Status = "already-loaded"
+	StatusUpToDate      Status = "up-to-date"
 	StatusValidated     Status = "validated"
 	StatusDisabled      Status = "disabled"
 	StatusFailed        Status = "failed"
@@ -30,6 +31,9 @@ type Result struct {
 	// Rows and Rejected add up to the records read.
 	Rows     int64 `json:"rows"`
 	Rejected int64 `json:"rejected"`
+	// Inputs counts the files and objects that were read, and SkippedInputs those that OnlyNew or Since left out.
+	Inputs        int `json:"inputs"`
+	SkippedInputs int `json:"skipped_inputs"`
 	// Files, Bytes and Partitions count what this load wrote.
 	Files         int      `json:"files"`
 	Bytes         int64    `json:"bytes"`

@@ -40,7 +40,7 @@ func newGroup(title string) (flagGroup, *pflag.FlagSet) {
 
 // loadGroups returns all the flags of a load.
 func (s *settings) loadGroups() []flagGroup {
-	return []flagGroup{s.table(), s.writing(), s.reading(), s.badRecords(), s.running(), s.catalog(), s.resources(), s.connection()}
+	return []flagGroup{s.table(), s.writing(), s.reading(), s.newInputs(), s.badRecords(), s.running(), s.catalog(), s.resources(), s.connection()}
 }
 
 func (s *settings) table() flagGroup {
@@ -95,6 +95,17 @@ func (s *settings) reading() flagGroup {
 	f.Var(count(&c.InferRows, 0), "infer-rows", "let only the first N records decide the schema (default 0: all)")
 	f.Var(choice(&c.NullColumns, loader.NullsAsString, loader.OmitNulls), "null-columns", "for fields that are always null or empty: string (default) or omit")
 	f.Var(list{target: &c.TimeFormats}, "time-format", "a `FORM` of declared times: epoch-seconds, epoch-millis, epoch-micros, or a layout such as 'dd/MM/yyyy HH:mm'; can be repeated")
+	return group
+}
+
+func (s *settings) newInputs() flagGroup {
+	group, f := newGroup("Loading what is new")
+	c := &s.config
+	f.BoolVar(&c.OnlyNew, "only-new", false, "load only the files and objects that the table does not have yet")
+	f.Var(choice(&c.OnChanged, loader.StopOnChanged, loader.SkipChanged, loader.LoadChanged),
+		"on-changed", "for a loaded file that now has other bytes: stop (default), skip or load")
+	f.Var(moment(&c.Since), "since", "leave out files older than this: a date, a time such as 2024-11-03T19:00:00Z, or an age such as 36h or 7d")
+	f.BoolVar(&c.Provenance, "provenance", false, "add the columns _source_file, _source_line and _loaded_at; the table remembers it")
 	return group
 }
 

@@ -56,7 +56,7 @@ func recoveryStatus(r loader.Recovery) loader.Status {
 	switch {
 	case r.Abandoned > 0:
 		return "abandoned"
-	case r.Finished+r.RolledBack+r.Cancelled+r.AbortedUploads > 0:
+	case r.Finished+r.RolledBack+r.Cancelled+r.AbortedUploads+r.MendedPartitions > 0:
 		return "recovered"
 	}
 	return "clean"
@@ -73,6 +73,7 @@ func recoverySentence(r loader.Recovery) string {
 	add("rolled back", r.RolledBack, "load")
 	add("cancelled", r.Cancelled, "dead load")
 	add("aborted", r.AbortedUploads, "upload")
+	add("mended", r.MendedPartitions, "partition")
 	add("abandoned", r.Abandoned, "load")
 	if len(parts) == 0 {
 		return "Nothing needed recovery"

@@ -91,6 +91,26 @@ func duration(target *time.Duration) *value[time.Duration] {
 	}}
 }
 
+// moment takes a date or a time, in UTC unless it has an offset, or an age.
+func moment(target *time.Time) *value[time.Time] {
+	return &value[time.Time]{target: target, kind: "TIME", parse: func(text string) (time.Time, error) {
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+			if at, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+				return at.UTC(), nil
+			}
+		}
+		age, err := time.ParseDuration(text)
+		if days, inDays := strings.CutSuffix(text, "d"); inDays {
+			age, err = time.ParseDuration(days + "h")
+			age *= 24
+		}
+		if err != nil || age < 0 {
+			return time.Time{}, errors.New("give a date such as 2024-11-03, a time such as 2024-11-03T19:00:00Z, or an age such as 36h or 7d")
+		}
+		return time.Now().Add(-age).UTC(), nil
+	}}
+}
+
 // zeroIsNone is for the settings in which the library takes zero for the default and a negative for none.
 func zeroIsNone[T int | int64 | time.Duration](v *value[T]) *value[T] {
 	parse := v.parse

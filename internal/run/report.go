@@ -14,6 +14,8 @@ type Status string
 // The statuses that no table format reports.
 const (
 	Loaded    Status = "loaded"
+	UpToDate  Status = "up-to-date"
+	Undone    Status = "undone"
 	Validated Status = "validated"
 	Disabled  Status = "disabled"
 	Planned   Status = "planned"
@@ -55,6 +57,9 @@ type Report struct {
 	Definition target.Definition
 	DDL        string
 	Changes    []target.Difference
+
+	// Inputs counts the files and objects that were read, and SkippedInputs those that were not new.
+	Inputs, SkippedInputs int
 
 	Rows, Rejected    int64
 	Files, Partitions int

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/fault"
@@ -55,6 +56,11 @@ type Settings struct {
 	MultipartSize, MaxFileSize int64
 	MaxPartitions              int
 	Label, LoadID              string
+
+	OnlyNew    bool      `json:",omitempty"`
+	OnChanged  string    `json:",omitempty"`
+	Since      time.Time `json:",omitzero"`
+	Provenance bool      `json:",omitempty"`
 }
 
 // The choices of the settings that have no type of their own.
@@ -69,6 +75,10 @@ const (
 	stopOnError    = "stop"
 	discardOnError = "discard"
 	routeOnError   = "route"
+
+	stopOnChanged = "stop"
+	skipChanged   = "skip"
+	loadChanged   = "load"
 
 	execute            = "execute"
 	validateOnly       = "validate"
@@ -104,6 +114,7 @@ func (s Settings) withDefaults() (Settings, error) {
 		choose("--extra-fields", &s.ExtraFields, "", dropExtra, addExtra, rejectExtra),
 		choose("--null-columns", &s.NullColumns, nullsAsString, omitNulls),
 		choose("--on-error", &s.OnError, stopOnError, discardOnError, routeOnError),
+		choose("--on-changed", &s.OnChanged, "", stopOnChanged, skipChanged, loadChanged),
 		choose("--execution", &s.Execution, execute, validateOnly, validateAndExecute, disabled),
 		choose("--register", &s.Register, target.RegisterAthena, target.RegisterGlue, target.RegisterNone),
 		choose("--compression", &s.Compression, "", writers.None, writers.Snappy, writers.Gzip, writers.Zlib, writers.LZO, writers.Zstd),
@@ -160,6 +171,10 @@ func checkTogether(s Settings, p Process) error {
 		problem = "--if-exists upsert needs --key, the columns that identify a row"
 	case s.IfExists != target.Upsert && len(s.Key) > 0:
 		problem = "--key needs --if-exists upsert"
+	case s.OnlyNew && s.IfExists != target.Append && s.IfExists != target.Upsert:
+		problem = "--only-new needs --if-exists append or upsert, which keep the rows of the files that were loaded before"
+	case s.OnChanged != "" && !s.OnlyNew:
+		problem = "--on-changed needs --only-new"
 	default:
 		return checkTempDir(p.TempDir)
 	}

@@ -16,6 +16,8 @@ type Input struct {
 	Name string
 	// Open is nil for a path. Release ends whatever it started.
 	Open func() (r io.Reader, release func())
+	// LinesBefore counts the lines that earlier loads took from the same stream.
+	LinesBefore int64
 }
 
 // sources is the files, objects and streams that a load's inputs lead to. It must be closed.
@@ -30,7 +32,9 @@ func (s *Session) findSources(ctx context.Context, inputs []Input, report *Repor
 	for _, in := range inputs {
 		if in.Open != nil {
 			r, release := in.Open()
-			found.list, found.releases = append(found.list, input.FromReader(in.Name, r)), append(found.releases, release)
+			source := input.FromReader(in.Name, r)
+			source.LinesBefore = in.LinesBefore
+			found.list, found.releases = append(found.list, source), append(found.releases, release)
 			continue
 		}
 		if in.Name == "" {

@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -96,9 +95,19 @@ func (r *Rig) remove(t testing.TB) {
 
 // Path is the absolute path of a file of the repository, such as "fixtures/orders.ndjson".
 func Path(relative string) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(thisFile), "..", "..", "..", filepath.FromSlash(relative))
+	return filepath.Join(root, filepath.FromSlash(relative))
 }
+
+// root is found before any test changes the working directory, which starts as its package's folder.
+var root = func() string {
+	folder, _ := os.Getwd()
+	for ; filepath.Dir(folder) != folder; folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "go.mod")); err == nil {
+			break
+		}
+	}
+	return folder
+}()
 
 func script(args ...string) (string, error) {
 	return output(exec.Command("bash", append([]string{Path("internal/dev/rig/rig.sh")}, args...)...))

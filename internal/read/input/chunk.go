@@ -37,7 +37,9 @@ type damageError struct {
 	Reason string
 }
 
-func (e *damageError) Error() string { return fmt.Sprintf("%s, line %d: %s", e.Input, e.Line, e.Reason) }
+func (e *damageError) Error() string {
+	return fmt.Sprintf("%s, line %d: %s", e.Input, e.Line, e.Reason)
+}
 func (e *damageError) Unwrap() error { return fault.ErrBadRecord }
 
 func tooLarge(input string, line int64) *damageError {

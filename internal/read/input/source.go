@@ -29,6 +29,8 @@ type Source struct {
 	Range *Range `json:"range,omitempty"`
 	// Stream marks a source that can be read only once, and only by this process.
 	Stream bool `json:"stream,omitempty"`
+	// LinesBefore is added to the numbers of its lines.
+	LinesBefore int64 `json:"lines_before,omitempty"`
 
 	reader io.Reader
 	// section is the unread part of a reader that can be read again.

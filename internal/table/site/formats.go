@@ -12,6 +12,7 @@ import (
 const (
 	HiveDefinitionKey     = RecordsFolder + "_table.json"
 	HiveLogFolder         = RecordsFolder + "_log/"
+	HiveHeartbeatFolder   = RecordsFolder + "_loads/"
 	IcebergLeaseFolder    = RecordsFolder + "_iceberg/"
 	IcebergMetadataFolder = "metadata/"
 	deltaLogFolder        = "_delta_log/"

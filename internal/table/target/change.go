@@ -1,5 +1,7 @@
 package target
 
+import "time"
+
 // Mode names what a command does to a table. A table format stores it and
 // quotes it in messages, but acts only on the [Change] that the mode builds.
 type Mode string
@@ -12,6 +14,7 @@ const (
 	Append              Mode = "append"
 	OverwritePartitions Mode = "overwrite-partitions"
 	Upsert              Mode = "upsert"
+	Undo                Mode = "undo"
 )
 
 // Change is what one commit does to a table, whole or not at all.
@@ -50,6 +53,9 @@ type Conditions struct {
 	IfExists IfExists
 	// NewLoadID, if set, skips the change if one with that id has landed.
 	NewLoadID string
+	// NewInputs, if set, makes the change a conflict, and ErrInputsTaken, if an entry
+	// of the journal after the one with that number has loaded one of its inputs.
+	NewInputs *int64
 }
 
 // IfExists is what a change does on finding a table, or files in its location.
@@ -67,8 +73,15 @@ const (
 
 // Notes land with a change, and describe it.
 type Notes struct {
-	Mode          Mode
-	LoadID, Label string
+	Mode           Mode
+	LoadID, Label  string
+	Rows, Rejected int64
+	// Inputs is nil if the rows came from no file or object. A change that removes the whole table starts their record afresh.
+	Inputs Inputs
+	// Since, if set, is kept as the time from which files are new to a table with unrecorded rows.
+	Since time.Time
+	// Undoes is the entry that the change takes back, which frees its load id and its inputs.
+	Undoes int64
 }
 
 // Extends reports whether the change keeps the table's definition and adds to it.
@@ -83,7 +96,7 @@ func (r Request) Change() Change {
 		change.Conditions.IfExists = SkipChange
 	case Overwrite:
 		change.Conditions.IfExists, change.Remove.Scope = Redefine, WholeTable
-	case Append:
+	case Append, Undo:
 		change.Conditions.IfExists = Extend
 	case OverwritePartitions:
 		change.Conditions.IfExists, change.Remove.Scope = Extend, AddedPartitions

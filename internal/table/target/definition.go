@@ -26,6 +26,8 @@ type Definition struct {
 type Remembered struct {
 	// ExtraFields is "drop" or "reject", or "" if new fields are added.
 	ExtraFields string `json:"extra_fields,omitempty"`
+	// Provenance adds the columns that say where each row came from, and when.
+	Provenance bool `json:"provenance,omitempty"`
 }
 
 // IsZero reports whether nothing is remembered.

@@ -71,6 +71,7 @@ type Skip string
 const (
 	Ignored       Skip = "ignored"
 	AlreadyLoaded Skip = "already-loaded"
+	AlreadyUndone Skip = "already-undone"
 )
 
 // State is what Open found.
@@ -79,7 +80,9 @@ type State struct {
 	Skip Skip
 	// Definition is nil if there is no table.
 	Definition *Definition
-	Warnings   []string
+	// Journal is empty if there is no table. It is set with Skip too.
+	Journal  Journal
+	Warnings []string
 }
 
 // Table is a table, present or not, opened for one load.
@@ -171,6 +174,8 @@ type Recovery struct {
 	Cancelled  int `json:"cancelled"`
 	// AbortedUploads counts the staged files that were removed.
 	AbortedUploads int `json:"aborted_uploads"`
+	// MendedPartitions counts those that lacked some of the table's struct fields in the catalog.
+	MendedPartitions int `json:"mended_partitions,omitempty"`
 	// Old and New list the objects that an abandoned load left of each state.
 	Old      []string `json:"old,omitempty"`
 	New      []string `json:"new,omitempty"`
