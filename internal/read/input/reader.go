@@ -101,7 +101,16 @@ func (r *Reader) step(c *Chunk) error {
 		}
 	}
 	c.Input, c.Converted = r.sources[r.index].label(), r.decoder.converted
-	return r.framer.next(c)
+	if err := r.framer.next(c); err != nil {
+		return err
+	}
+	if before := r.sources[r.index].LinesBefore; before > 0 {
+		c.Line += before
+		for i := range c.Lines {
+			c.Lines[i] += before
+		}
+	}
+	return nil
 }
 
 func (r *Reader) explain(err error) error {

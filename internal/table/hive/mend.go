@@ -115,6 +115,7 @@ func (s *tableSite) mendPartitions(ctx context.Context, report *target.Recovery)
 	outcome, err := s.publish(ctx, decided)
 	report.Warnings = append(report.Warnings, outcome.Warnings...)
 	if err == nil {
+		report.MendedPartitions = len(decided.entry.updated)
 		report.Warnings = append(report.Warnings, fmt.Sprintf(
 			"mended %d of the table's partitions: they lacked some of its struct fields in the catalog, so queries read those as null", len(decided.entry.updated)))
 	}

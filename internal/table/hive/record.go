@@ -17,7 +17,7 @@ const newestVersion = 2
 const (
 	definitionKey   = site.HiveDefinitionKey
 	logFolder       = site.HiveLogFolder
-	heartbeatFolder = site.RecordsFolder + "_loads/"
+	heartbeatFolder = site.HiveHeartbeatFolder
 	loadIDFolder    = site.RecordsFolder + "_ids/"
 )
 

@@ -16,9 +16,6 @@ import (
 // A load deletes nothing itself, but an engine's VACUUM and DROP TABLE take all
 // that is in the location for the table's. So a table needs one of its own.
 
-// hiveHeartbeatFolder has a record of each Hive load that is running.
-const hiveHeartbeatFolder = site.RecordsFolder + "_loads/"
-
 func (t *table) guardAtOpen(ctx context.Context, found sighting) (warnings []string, _ error) {
 	use := site.Use{
 		Claims:      found.newHere || t.change.Remove.Scope != target.Nothing,
@@ -101,12 +98,12 @@ func isHiveFile(key string) bool {
 // refuseHiveRecords looks for a Hive load's records in the order that it writes them.
 // Its log proves no table, since a first load that was cancelled leaves one.
 func (t *table) refuseHiveRecords(ctx context.Context) error {
-	for _, prefix := range []string{hiveHeartbeatFolder, site.HiveDefinitionKey} {
+	for _, prefix := range []string{site.HiveHeartbeatFolder, site.HiveDefinitionKey} {
 		for _, err := range t.Objects.List(ctx, store.ListOptions{Prefix: prefix, PageSize: 1}) {
 			switch {
 			case err != nil:
 				return err
-			case prefix == hiveHeartbeatFolder:
+			case prefix == site.HiveHeartbeatFolder:
 				return fault.Config("a load of a Hive table is running at %s; choose another --location, "+
 					"or, if that load has died, run athenaload recover --table-format hive there", t.Location)
 			}
