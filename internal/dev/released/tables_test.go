@@ -1,6 +1,7 @@
 package released
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
@@ -98,4 +99,20 @@ func TestIcebergTableCarriesOn(t *testing.T) {
 	expectRepeats()
 	w.expectRows(first, fourth, `{"id":5,"at":"2024-01-02T05:00:00Z"}`)
 	w.expectNothingUnfinished()
+}
+
+// The release did not record which types were declared, and only a declared type may change a value.
+func TestOnlyThisLoadsDeclarationsConvert(t *testing.T) {
+	t.Parallel()
+	for scene, tableFormat := range map[string]string{"hive-job-inferring": "hive", "iceberg-lease": "iceberg"} {
+		t.Run(tableFormat, func(t *testing.T) {
+			t.Parallel()
+			const record = `{"id":"007","p":"x"}`
+			w := restore(t, scene)
+			load := w.on("load --if-exists append --table-format " + tableFormat)
+			w.run(4, record, load...)
+			w.run(0, record, append(load, "--column", "id bigint")...)
+			w.expectRows(append(slices.Clone(oldRows), `{"id":7,"p":"x"}`)...)
+		})
+	}
 }
