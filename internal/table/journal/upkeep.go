@@ -1,0 +1,118 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/site"
+)
+
+// discardGrace is how long Discard goes on after an interrupt.
+const discardGrace = 3 * time.Second
+
+// Discard removes the segments that Add wrote for this journal, whose commit has certainly not landed.
+func (j *Journal) Discard(ctx context.Context) {
+	if len(j.written) == 0 {
+		return
+	}
+	ctx, cancel := store.Outlive(ctx, discardGrace)
+	defer cancel()
+	objects := make([]store.Object, len(j.written))
+	for i, name := range j.written {
+		objects[i].Key = Folder + name
+	}
+	_ = j.objects.Delete(ctx, objects...) // a later CleanUp removes what is left
+}
+
+// CleanUp removes the segments that nothing needs, once this journal's commit has landed.
+// It sends no request unless Add wrote a segment.
+func (j *Journal) CleanUp(ctx context.Context) error {
+	if len(j.written) == 0 {
+		return nil
+	}
+	return j.removeUnused(ctx)
+}
+
+// isUnused is true of a segment that no root from this one on can name. It was written for
+// a number that is now taken, so if this root does not name it, no commit that is still to land does.
+func (j *Journal) isUnused(key string) bool {
+	number, isSegment := numberOf(key)
+	if !isSegment || number > j.root.Newest {
+		return false
+	}
+	name := key[len(Folder):]
+	named := func(s segment) bool { return s.Name == name }
+	return !slices.ContainsFunc(j.root.EntrySegments, named) && !slices.ContainsFunc(j.root.InputSegments, named) && !slices.Contains(j.root.Replaced, name)
+}
+
+func (j *Journal) removeUnused(ctx context.Context) error {
+	var unused []store.Object
+	for object, err := range j.objects.List(ctx, store.ListOptions{Prefix: Folder}) {
+		if err != nil {
+			return err
+		}
+		if j.isUnused(object.Key) {
+			unused = append(unused, store.Object{Key: object.Key})
+		}
+	}
+	return j.objects.Delete(ctx, unused...)
+}
+
+// Sweep removes the segments that nothing needs, and those that dead runs left half written.
+// The journal's commit must have landed.
+func (j *Journal) Sweep(ctx context.Context) error {
+	if j.root.Newest == 0 {
+		return nil
+	}
+	for upload, err := range j.objects.Uploads(ctx, Folder) {
+		if errors.Is(err, store.ErrRefused) {
+			break // the bucket's lifecycle rule is left to remove them
+		}
+		if err == nil && j.isUnused(upload.Key) {
+			err = j.objects.Abort(ctx, upload)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return j.removeUnused(ctx)
+}
+
+// Salvage reads the whole journal, and returns it without the parts that are missing or damaged,
+// which it lists. If inputs are among them, the table has unrecorded rows from then on.
+func (j *Journal) Salvage(ctx context.Context) (_ *Journal, lost []string, _ error) {
+	keepSound := func(segments []segment) (sound []segment, _ error) {
+		for _, s := range segments {
+			switch err := j.eachItem(ctx, s, func([]byte) (bool, error) { return true, nil }); {
+			case errors.Is(err, site.ErrDamaged):
+				lost = append(lost, j.objects.URL(Folder+s.Name))
+			case err != nil:
+				return nil, err
+			default:
+				sound = append(sound, s)
+			}
+		}
+		return sound, nil
+	}
+	inputSegments, err := keepSound(j.root.InputSegments)
+	if err != nil {
+		return nil, nil, err
+	}
+	next := j.derive()
+	for _, err := range j.merge(ctx, nil, nil, func(int64) bool { return false }) {
+		if err != nil {
+			next.root.Inputs, lost = inline{}, append(lost, j.where)
+		}
+	}
+	if len(lost) > 0 {
+		next = next.WithUnrecorded()
+	}
+	next.root.InputSegments = inputSegments
+	if next.root.EntrySegments, err = keepSound(j.root.EntrySegments); err != nil {
+		return nil, nil, err
+	}
+	return next, lost, nil
+}
