@@ -25,6 +25,8 @@ type Config struct {
 	Key []string
 	// PartitionBy holds columns, nested paths and transforms such as "dt=day(at)".
 	PartitionBy []string
+	// SortBy orders the rows of each file, by keys such as "customer" and "at desc". The table remembers it.
+	SortBy []string
 	// Format and Compression default to the table's on an append. Otherwise they
 	// default to Parquet, and to none for Hive and zstd for Iceberg.
 	Format      writers.Format

@@ -67,6 +67,7 @@ func (s *settings) writing() flagGroup {
 		"if-exists", "error (default), ignore, overwrite, append, overwrite-partitions or upsert")
 	f.Var(list{&c.Key, true}, "key", "the `COLUMNS` that identify a row, for upsert")
 	f.Var(list{&c.PartitionBy, true}, "partition-by", "`KEYS` between commas: columns, nested paths, or name=year|month|day|hour(path)")
+	f.Var(list{&c.SortBy, true}, "sort-by", "sort each file by these `COLUMNS`, each perhaps with desc; the table remembers it")
 	f.Var(choice(&c.Format, writers.Parquet, writers.ORC), "format", "parquet (default) or orc")
 	f.Var(choice(&c.Compression, writers.None, writers.Snappy, writers.Gzip, writers.Zlib, writers.LZO, writers.Zstd),
 		"compression", "none (default), snappy, gzip (Parquet), zlib (ORC), lzo or zstd (Iceberg's default)")

@@ -57,6 +57,7 @@ type Settings struct {
 	MaxPartitions              int
 	Label, LoadID              string
 
+	SortBy     []string  `json:",omitempty"`
 	OnlyNew    bool      `json:",omitempty"`
 	OnChanged  string    `json:",omitempty"`
 	Since      time.Time `json:",omitzero"`

@@ -28,13 +28,42 @@ type Remembered struct {
 	ExtraFields string `json:"extra_fields,omitempty"`
 	// Provenance adds the columns that say where each row came from, and when.
 	Provenance bool `json:"provenance,omitempty"`
+	// SortBy is the order of the rows in each file.
+	SortBy []SortKey `json:"sort_by,omitempty"`
+}
+
+// SortKey is one level of a sort order.
+type SortKey struct {
+	// Path names the column, then the struct fields, that lead to a primitive value.
+	Path       []string `json:"path"`
+	Descending bool     `json:"descending,omitempty"`
+	NullsLast  bool     `json:"nulls_last,omitempty"`
+}
+
+// SortOrder returns the keys as --sort-by takes them. There nulls are least, unless it says otherwise.
+func SortOrder(keys []SortKey) string {
+	texts := make([]string, len(keys))
+	for i, key := range keys {
+		texts[i] = strings.Join(key.Path, ".")
+		if key.Descending {
+			texts[i] += " desc"
+		}
+		if key.NullsLast && !key.Descending {
+			texts[i] += " nulls last"
+		} else if key.Descending && !key.NullsLast {
+			texts[i] += " nulls first"
+		}
+	}
+	return strings.Join(texts, ",")
 }
 
 // IsZero reports whether nothing is remembered.
 func (r Remembered) IsZero() bool { return r.Equal(Remembered{}) }
 
 // Equal reports whether loads would do the same under both.
-func (r Remembered) Equal(other Remembered) bool { return r == other }
+func (r Remembered) Equal(other Remembered) bool {
+	return r.ExtraFields == other.ExtraFields && r.Provenance == other.Provenance && SortOrder(r.SortBy) == SortOrder(other.SortBy)
+}
 
 // HiveColumns returns the fields that a Hive table stores in its files.
 // An Iceberg table stores them all.

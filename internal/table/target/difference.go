@@ -24,6 +24,7 @@ func Differences(from, to Definition) []Difference {
 	for _, setting := range []Difference{
 		{What: "format", From: string(from.Format), To: string(to.Format)},
 		{What: "partition-by", From: from.Partitioning(), To: to.Partitioning()},
+		{What: "sort-by", From: SortOrder(from.Remembered.SortBy), To: SortOrder(to.Remembered.SortBy)},
 		{What: "extra-fields", From: cmp.Or(from.Remembered.ExtraFields, "add"), To: cmp.Or(to.Remembered.ExtraFields, "add")},
 	} {
 		if setting.From != setting.To {
