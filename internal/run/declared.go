@@ -28,6 +28,9 @@ type declared struct {
 	extra string
 	times scalar.TimeFormats
 	key   []keyColumn
+	// loadedAt is the time that --provenance gives every row.
+	loadedAt time.Time
+	warnings []string
 }
 
 // keyColumn is a column of an upsert's key.
@@ -91,6 +94,7 @@ func (s *Session) declare(traits target.Traits, table *target.Definition, report
 		s.logger.Warn(warning)
 		report.warn(warning)
 	}
+	report.warn(d.warnings...)
 	return d, nil
 }
 
@@ -100,7 +104,9 @@ func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*d
 	if err != nil {
 		return nil, err
 	}
-	d.traits = traits
+	d.traits, d.loadedAt = traits, time.Now()
+	// An overwrite forgets the rest of the table's definition, but not this.
+	provenance := s.Provenance || table != nil && table.Remembered.Provenance
 	if !s.IfExists.Extends() {
 		table = nil
 	}
@@ -114,6 +120,11 @@ func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*d
 			"use --if-exists append to add the rows, or give a new table --partition-by")
 	}
 	d.chooseExtraFields(table != nil)
+	if provenance {
+		if err := d.addProvenance(); err != nil {
+			return nil, err
+		}
+	}
 	return d, cmp.Or(d.chooseCodec(), d.reachSources())
 }
 
@@ -222,6 +233,9 @@ func (d *declared) reach(flag string, names []string) error {
 	path := strings.Join(names, ".")
 	field, _ := fieldpath.Find(d.schema.Root.Fields, names)
 	if field == nil && d.extra != addExtra {
+		if fieldpath.Index(provenanceColumns, path) >= 0 {
+			return fault.Config("%s %s: the schema has no such field; add --provenance", flag, path)
+		}
 		return fault.Config("%s %s: the schema has no such field; add it there, or with --column '%[2]s string'", flag, path)
 	}
 	if field == nil {

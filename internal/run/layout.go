@@ -61,10 +61,15 @@ func (d *declared) newLayout(table *target.Definition, found infer.Schema, count
 
 var errNoSchema = errors.New("the input has no field to infer a schema from; check the input, or declare the columns with --schema")
 
+// hasRecordFields reports whether the schema has any field that records fill.
+func (d *declared) hasRecordFields(found infer.Schema) bool {
+	return len(found.Fields) > len(d.schema.Supplied)
+}
+
 // checkFound refuses a schema that the settings cannot work with.
 func (d *declared) checkFound(found infer.Schema, count job.Count) error {
 	switch {
-	case d.extra != addExtra || (len(found.Fields) > 0 && len(found.Unseen) == 0):
+	case d.extra != addExtra || (d.hasRecordFields(found) && len(found.Unseen) == 0):
 		return nil
 	case count.Rows > 0 && len(found.Unseen) > 0:
 		return unseenError(found.Unseen[0], found.Fields)

@@ -45,6 +45,10 @@ type reading struct {
 
 // newReading keeps a copy of each stream if rereads is set.
 func (s *Session) newReading(ctx context.Context, sources []input.Source, d *declared, rereads bool) (*reading, error) {
+	fills, err := d.provenanceFills(sources)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	options := s.inputOptions(ctx)
 	options.Spool = rereads
@@ -62,6 +66,7 @@ func (s *Session) newReading(ctx context.Context, sources []input.Source, d *dec
 		Declared: shred.Options{
 			Fields: d.withRequiredKey(d.schema.Fields()), Table: d.schema.Table, Tick: d.tick(), Times: d.times,
 			ORC: d.definition.Format == writers.ORC, StopAtReject: s.settings.OnError == stopOnError,
+			Fills: fills, Supplied: d.schema.Supplied,
 		},
 		OnChunk: func(tally *pipeline.Tally) {
 			r.tally.Rows, r.tally.Rejected = tally.Rows, tally.Rejected
@@ -199,7 +204,7 @@ func (r *reading) guess(ctx context.Context) (guessed, error) {
 	if ended {
 		return guessed{schema: found}, err
 	}
-	if err == nil && !found.NeedsEveryRecord && len(found.Unseen) == 0 && len(found.Fields) > 0 {
+	if err == nil && !found.NeedsEveryRecord && len(found.Unseen) == 0 && r.declared.hasRecordFields(found) {
 		return guessed{found, pipeline.NewGuess(tree, found)}, nil
 	}
 	if _, err := r.pipeline.Observe(ctx, tree, tally, pipeline.Everything); err != nil {

@@ -24,6 +24,9 @@ type Schema struct {
 	Floating map[string]bool
 	// Table holds the fields that Onto was given.
 	Table []schema.Field
+	// Supplied names the top-level fields whose values all come from outside the records.
+	// A JSON key of such a name is a key without a field.
+	Supplied []string
 }
 
 // New returns the schema that declares the fields, in their order.
@@ -101,6 +104,15 @@ func nesting(t schema.Type) (depth int) {
 		depth = max(depth, 1+nesting(f.Type))
 	}
 	return depth
+}
+
+// Supply closes a top-level field to the records' keys. If the schema lacks it, it goes after the records' fields.
+func (s *Schema) Supply(f schema.Field) {
+	s.Supplied = append(s.Supplied, f.Name)
+	if fieldpath.Index(s.Root.Fields, f.Name) < 0 {
+		f.Origin, s.Floating[f.Name] = schema.Inferred, true
+		s.Root.Fields = append(s.Root.Fields, f)
+	}
 }
 
 // Reach returns the field at a path, adding what is missing on the way. It declares nothing.

@@ -1,6 +1,7 @@
 package fieldpath
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/athenaload/athenaload/schema"
@@ -11,8 +12,8 @@ type Matcher struct {
 	exact, byName, folded map[string]int
 }
 
-// NewMatcher returns the matcher for the fields.
-func NewMatcher(fields []schema.Field) Matcher {
+// NewMatcher returns the matcher for the fields. Those named in closed take no key.
+func NewMatcher(fields []schema.Field, closed ...string) Matcher {
 	m := Matcher{map[string]int{}, map[string]int{}, map[string]int{}}
 	names := map[string]bool{}
 	for _, f := range fields {
@@ -20,7 +21,7 @@ func NewMatcher(fields []schema.Field) Matcher {
 	}
 	// Going backwards lets the first of two claimants win.
 	for i := len(fields) - 1; i >= 0; i-- {
-		if len(fields[i].Keys) == 0 {
+		if len(fields[i].Keys) == 0 && !slices.Contains(closed, fields[i].Name) {
 			m.byName[schema.ColumnName(fields[i].Name)] = i
 		}
 		for _, key := range fields[i].Keys {
@@ -33,7 +34,7 @@ func NewMatcher(fields []schema.Field) Matcher {
 	}
 	// Another tool's table may have both "a-b" and "a_b".
 	for i, f := range fields {
-		if _, taken := m.exact[f.Name]; !taken && len(f.Keys) == 0 {
+		if _, taken := m.exact[f.Name]; !taken && len(f.Keys) == 0 && !slices.Contains(closed, f.Name) {
 			m.exact[f.Name] = i
 		}
 	}

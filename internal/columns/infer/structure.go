@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/schema"
 )
 
@@ -68,15 +69,18 @@ func (r *resolver) structure(n *Node, path string) *shape {
 	s := &shape{field: schema.Field{Type: schema.Type{Kind: schema.Struct}}, node: n, hollow: true}
 	for _, c := range claims {
 		var part *shape
-		if c.field >= 0 && !c.rival {
+		switch {
+		case c.field < 0 || c.rival:
+			part = r.newField(n, c, names, path)
+		case path == "" && slices.Contains(r.options.Declared.Supplied, declared[c.field].Name):
+			part = &shape{field: declared[c.field], declared: true, expected: scalar.All}
+		default:
 			// A floating field's place is that of its first key, which a shredder takes without surprise.
 			if len(c.members) == 0 && rank(c) == len(declared) {
 				r.schema.NeedsEveryRecord = true
 				r.warnAbsent(n, declared[c.field], path)
 			}
 			part = r.declaredField(n, c, contested[c.field], path)
-		} else {
-			part = r.newField(n, c, names, path)
 		}
 		if part != nil {
 			s.parts, s.hollow = append(s.parts, part), s.hollow && part.hollow

@@ -117,7 +117,9 @@ type Tree struct {
 
 // New returns an empty tree.
 func New(options Options) *Tree {
-	return &Tree{Root: Node{declared: newDeclaration(options.Declared.Root)}, options: options}
+	root := newDeclaration(options.Declared.Root)
+	root.matcher = fieldpath.NewMatcher(root.typ.Fields, options.Declared.Supplied...)
+	return &Tree{Root: Node{declared: root}, options: options}
 }
 
 // empty returns an empty tree with the same options. It is safe beside any other call.

@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
 	"github.com/athenaload/athenaload/schema"
@@ -59,6 +60,9 @@ type Options struct {
 	StopAtReject bool
 	// Router, if set, finds each row's partition.
 	Router Router
+	// Fills complete each row before it is routed. Supplied names the top-level fields that only they fill.
+	Fills    []Fill
+	Supplied []string
 }
 
 // Router assigns rows to partitions.
@@ -112,6 +116,7 @@ type Shredder struct {
 	text    jsontext.Text
 	keys    jsontext.KeySet
 	notes   notebook
+	filler  *filler
 	// failure explains the last error, unless that was one of syntax.
 	failure *Reject
 	// surprised is set by an error that is ErrSurprise.
@@ -130,13 +135,14 @@ func New(options Options) *Shredder {
 	}
 	record, table := schema.Field{Type: schema.StructOf(options.Fields...)}, schema.Field{Type: schema.StructOf(options.Table...)}
 	root := options.newNode(record, &table, expect, "", 0)
+	root.fields.matcher = fieldpath.NewMatcher(options.Fields, options.Supplied...)
 	if options.Router != nil {
 		for _, source := range options.Router.Sources() {
 			n := root.at(source.Indexes)
 			n.customTimes, n.orc = n.customTimes || source.Time, n.orc && !source.PathOnly
 		}
 	}
-	return &Shredder{options: options, root: root}
+	return &Shredder{options: options, root: root, filler: newFiller(options, root)}
 }
 
 // Limit ends the work after that many rows, or records good and bad.
@@ -168,7 +174,7 @@ func (s *Shredder) Shred(text jsontext.Text, size int, limit Limit, batch *colum
 			end, err = s.afterFailure(i, size, batch)
 		}
 		if err == nil {
-			err = s.accept(batch, result)
+			err = s.accept(i, batch, result)
 		}
 		if err != nil {
 			s.forget(batch)
@@ -188,8 +194,11 @@ func (s *Shredder) Shred(text jsontext.Text, size int, limit Limit, batch *colum
 	return nil
 }
 
-// accept makes the record just written a row.
-func (s *Shredder) accept(batch *column.Batch, result *Result) error {
+// accept makes the record just written, which starts at that offset, a row.
+func (s *Shredder) accept(start int, batch *column.Batch, result *Result) error {
+	if s.filler != nil {
+		s.fill(start, batch.Rows)
+	}
 	batch.Rows++
 	if s.options.Router != nil {
 		id, err := s.options.Router.Route(batch)

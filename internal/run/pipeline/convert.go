@@ -80,7 +80,7 @@ func (g *Guess) learn(seen *infer.Tree) error {
 func (p *Pipeline) Convert(ctx context.Context, conversion Conversion) (Tally, error) {
 	options := &conversion.Shred
 	options.Tick, options.Times, options.StopAtReject = p.Declared.Tick, p.Declared.Times, p.Declared.StopAtReject
-	options.ORC = p.Declared.ORC
+	options.ORC, options.Fills, options.Supplied = p.Declared.ORC, p.Declared.Fills, p.Declared.Supplied
 	var tally Tally
 	_, err := p.run(ctx, conversion.Extent == Everything, func() step {
 		s := &converting{Conversion: conversion, observer: observer{pipeline: p}, tally: &tally, sink: conversion.Sink.Worker()}
@@ -137,7 +137,7 @@ func (s *converting) convert(c *chunk, guessed *infer.Schema) error {
 	if s.Extent != Everything {
 		limit = s.Extent.left(s.tally)
 	}
-	if err := s.shredder.Shred(c.text, len(c.Data), limit, batch, &s.result); err != nil {
+	if err := c.shred(s.shredder, limit, batch, &s.result); err != nil {
 		return err
 	}
 	s.rows = int64(batch.Rows)

@@ -89,7 +89,7 @@ func (o *observer) observe(c *chunk, limit shred.Limit) (err error) {
 		options.Extra, options.Router = shred.LeaveExtra, o.pipeline.Rules.Checker(options.Fields)
 		o.checker, o.scratch = shred.New(options), column.NewBatch(options.Fields)
 	}
-	if err := o.checker.Shred(c.text, len(c.Data), limit, o.scratch, &o.checked); err != nil {
+	if err := c.shred(o.checker, limit, o.scratch, &o.checked); err != nil {
 		return err
 	}
 	o.seen, err = o.tree.Observe(c.text, o.checked.End, c.sequence, o.checked.Rejects)

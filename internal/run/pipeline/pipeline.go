@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
@@ -21,7 +22,7 @@ type Pipeline struct {
 	Cancel  context.CancelCauseFunc
 	Workers int
 	// Declared shreds only what is declared, which finds the bad records
-	// before inference sees them. Its Tick, Times, ORC and StopAtReject serve every pass.
+	// before inference sees them. Its Tick, Times, ORC, StopAtReject, Fills and Supplied serve every pass.
 	Declared shred.Options
 	Rules    route.Rules
 	// OnRejects is told, in order, of a chunk's bad records and of how many came
@@ -42,6 +43,12 @@ type chunk struct {
 	text     jsontext.Text
 	// undecodable has a Count if some of the text could not be decoded.
 	undecodable shred.Note
+}
+
+// shred converts the chunk's records, as far as the limit.
+func (c *chunk) shred(s *shred.Shredder, limit shred.Limit, batch *column.Batch, result *shred.Result) error {
+	s.Locate(shred.Place{Input: c.Input, Line: c.Line, Lines: c.Lines})
+	return s.Shred(c.text, len(c.Data), limit, batch, result)
 }
 
 // step handles chunks on one goroutine. Work runs beside that of other chunks;
