@@ -125,7 +125,7 @@ func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*d
 			return nil, err
 		}
 	}
-	return d, cmp.Or(d.chooseCodec(), d.reachSources())
+	return d, cmp.Or(d.chooseCodec(), d.reachSources(), d.chooseSortOrder())
 }
 
 // chooseExtraFields takes the setting, else what the table remembers, else the default. The table then remembers that.

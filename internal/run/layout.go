@@ -80,7 +80,7 @@ func (d *declared) checkFound(found infer.Schema, count job.Count) error {
 }
 
 func unseenError(path string, fields []schema.Field) error {
-	const missing = "no record has the field %s, which --partition-by or --key names"
+	const missing = "no record has the field %s, which --partition-by, --sort-by or --key names"
 	var names []string
 	for _, f := range fields {
 		if slices.ContainsFunc(f.Keys, func(key string) bool { return strings.EqualFold(key, path) }) {
@@ -107,6 +107,13 @@ func (d *declared) define(fields []schema.Field) (target.Definition, error) {
 		}
 		if err := d.checkSource("--key", name, fields[fieldpath.Index(fields, name)].Type); err != nil {
 			return definition, err
+		}
+	}
+	for _, key := range definition.Remembered.SortBy {
+		if source, _ := fieldpath.Find(fields, key.Path); source != nil {
+			if err := d.checkSource("--sort-by", strings.Join(key.Path, "."), source.Type); err != nil {
+				return definition, err
+			}
 		}
 	}
 	for i := range definition.PartitionKeys {

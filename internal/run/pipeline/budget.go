@@ -14,6 +14,8 @@ type Budget struct {
 	Groups int
 	// Portion is the column memory of one worker while spilled rows become files.
 	Portion int64
+	// Sort is the column memory of the rows that are sorted at a time. Unlike Group, it does not shrink with the files.
+	Sort int64
 	// Uploads is what the table format may hold.
 	Uploads int64
 }
@@ -24,6 +26,7 @@ func NewBudget(limit int64, workers int, maxFileSize int64) Budget {
 	usable := max(limit-64*mebibyte, limit/4) * 15 / 16
 	b := Budget{Workers: int(max(1, min(int64(workers), usable/(12*mebibyte)))), Uploads: usable / 4}
 	b.Group = min(usable/6, 128*mebibyte)
+	b.Sort = min(usable/6, 256*mebibyte)
 	b.Groups = int(usable / 6 / b.Group)
 	b.Portion = min(usable/4/int64(b.Workers)*5/4, b.Group)
 	b.Group, b.Portion = min(b.Group, maxFileSize/2), min(b.Portion, maxFileSize/2)
