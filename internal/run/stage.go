@@ -31,7 +31,11 @@ type staged struct {
 func (s *Session) stage(ctx context.Context, r *reading, table target.Table, l layout, guess *pipeline.Guess, report *Report) (target.Stage, staged, error) {
 	definition, traits := l.plan.Definition, r.declared.traits
 	stored := definition.Stored(traits)
-	encoder, err := encode.New(definition.Format, definition.Compression, datafile.Options{Fields: stored, Iceberg: traits.FieldIDs})
+	sortBy, err := output.SortColumns(definition, stored)
+	if err != nil {
+		return nil, staged{}, err
+	}
+	encoder, err := encode.New(definition.Format, definition.Compression, datafile.Options{Fields: stored, Iceberg: traits.FieldIDs, SortBy: sortBy})
 	if err != nil {
 		return nil, staged{}, err
 	}
@@ -47,7 +51,7 @@ func (s *Session) stage(ctx context.Context, r *reading, table target.Table, l l
 	}
 	partitions := r.newPartitions(l)
 	out := output.New(ctx, output.Options{
-		Stage: stage, Encoder: encoder, Fields: definition.Fields, Stored: stored,
+		Stage: stage, Encoder: encoder, Fields: definition.Fields, Stored: stored, SortBy: sortBy,
 		Partitions: partitions, Partitioned: len(definition.PartitionKeys) > 0,
 		Budget: s.budget, MaxFileSize: s.settings.maxFileSize(), TempDir: s.process.TempDir,
 	})

@@ -15,6 +15,15 @@ type Options struct {
 	// Iceberg selects that format's rules: field ids, timestamps in
 	// microseconds rather than milliseconds, and Stats.Columns.
 	Iceberg bool
+	// SortBy is the order that the caller gives each file's rows, if any.
+	SortBy []SortColumn
+}
+
+// SortColumn is one key of a sort order.
+type SortColumn struct {
+	// Path leads through structs to a leaf, by the field's index at each level.
+	Path                  []int
+	Descending, NullsLast bool
 }
 
 // Encoder makes the files of one load. It is safe for concurrent use.

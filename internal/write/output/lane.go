@@ -6,13 +6,25 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/column"
 )
 
-// lane gathers a live partition's batches into row groups.
-type lane struct {
-	files   fileSeries
+// pile is batches that wait to be handled together.
+type pile struct {
 	batches []*column.Batch
 	// tail is the last of batches, if small batches are being copied into it.
 	tail *column.Batch
 	held int64
+}
+
+// take empties the pile.
+func (p *pile) take() []*column.Batch {
+	batches := p.batches
+	*p = pile{}
+	return batches
+}
+
+// lane gathers a partition's batches into row groups.
+type lane struct {
+	pile
+	files fileSeries
 	// written is closed once the latest row group is in its file.
 	written chan struct{}
 }
@@ -22,32 +34,38 @@ func (o *Output) add(l *lane, batch *column.Batch) (*column.Batch, error) {
 	if batch.Rows == 0 {
 		return batch, context.Cause(o.ctx)
 	}
-	if used, held := batch.Memory(); used >= o.Budget.Group/128 {
-		l.batches, l.tail, l.held = append(l.batches, batch), nil, l.held+held
-		batch = o.batches.get(batch)
-	} else {
-		o.addToTail(l, batch)
-	}
+	batch = o.keep(&l.pile, batch)
 	if l.held < o.Budget.Group {
 		return batch, context.Cause(o.ctx)
 	}
 	return batch, o.flush(l)
 }
 
-// addToTail copies a small batch, since each batch costs memory and time for every column.
-func (o *Output) addToTail(l *lane, batch *column.Batch) {
-	var before int64
-	if l.tail == nil {
-		l.tail = o.batches.get(batch)
-		l.batches = append(l.batches, l.tail)
-	} else {
-		_, before = l.tail.Memory()
+// keep puts a batch's rows on the pile, and returns a batch for the caller to fill next.
+func (o *Output) keep(p *pile, batch *column.Batch) *column.Batch {
+	used, held := batch.Memory()
+	if used < o.Budget.Group/128 {
+		o.addToTail(p, batch)
+		return batch
 	}
-	o.taker.TakeRange(l.tail, batch, 0, batch.Rows)
-	used, held := l.tail.Memory()
-	l.held += held - before
+	p.batches, p.tail, p.held = append(p.batches, batch), nil, p.held+held
+	return o.batches.get(batch)
+}
+
+// addToTail copies a small batch, since each batch costs memory and time for every column.
+func (o *Output) addToTail(p *pile, batch *column.Batch) {
+	var before int64
+	if p.tail == nil {
+		p.tail = o.batches.get(batch)
+		p.batches = append(p.batches, p.tail)
+	} else {
+		_, before = p.tail.Memory()
+	}
+	o.taker.TakeRange(p.tail, batch, 0, batch.Rows)
+	used, held := p.tail.Memory()
+	p.held += held - before
 	if used > o.Budget.Group/16 {
-		l.tail = nil
+		p.tail = nil
 	}
 }
 
@@ -62,8 +80,8 @@ func (o *Output) flush(l *lane) error {
 	case <-o.ctx.Done():
 		return context.Cause(o.ctx)
 	}
-	batches, previous, written := l.batches, l.written, make(chan struct{})
-	l.batches, l.tail, l.held, l.written = nil, nil, 0, written
+	batches, previous, written := l.take(), l.written, make(chan struct{})
+	l.written = written
 	o.background.Go(func() error {
 		defer close(written)
 		groups, err := o.encode(batches, o.Budget.Workers)

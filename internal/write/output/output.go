@@ -2,6 +2,7 @@
 //
 // The first few partitions are live: their rows are encoded and uploaded while the
 // input is read. The rows of the others spill, and become files afterwards.
+// With a sort order no partition is live, since the last row read may be the first to write.
 package output
 
 import (
@@ -27,11 +28,13 @@ type Options struct {
 	Encoder datafile.Encoder
 	// Fields are those of the batches, and Stored those of the files.
 	Fields, Stored []schema.Field
-	Partitions     *route.Partitions
-	Partitioned    bool
-	Budget         pipeline.Budget
-	MaxFileSize    int64
-	TempDir        string
+	// SortBy is the order of each partition's rows, as the Encoder was told it.
+	SortBy      []datafile.SortColumn
+	Partitions  *route.Partitions
+	Partitioned bool
+	Budget      pipeline.Budget
+	MaxFileSize int64
+	TempDir     string
 }
 
 // Output is a pipeline.Sink that writes files. It must be closed.
@@ -50,6 +53,8 @@ type Output struct {
 	taker             column.Taker
 	spills            []*spill.File
 	runs              []spill.Run
+	// sorting is nil without a sort order.
+	sorting *sorting
 
 	files, rows, bytes atomic.Int64
 }
@@ -63,7 +68,9 @@ func New(ctx context.Context, options Options) *Output {
 	for _, f := range o.Stored {
 		o.stored = append(o.stored, fieldpath.Index(o.Fields, f.Name))
 	}
-	if !o.Partitioned {
+	if len(o.SortBy) > 0 {
+		o.sorting, o.live = newSorting(o), nil
+	} else if !o.Partitioned {
 		o.live = o.live[:1]
 	}
 	for id := range o.live {
@@ -74,6 +81,9 @@ func New(ctx context.Context, options Options) *Output {
 
 // Worker implements pipeline.Sink.
 func (o *Output) Worker() pipeline.SinkWorker {
+	if o.sorting != nil {
+		return o.sorting.worker()
+	}
 	w := &worker{output: o, batch: column.NewBatch(o.Fields)}
 	if o.Partitioned {
 		// A file for each worker, since writers to one file wait for each other.
@@ -154,9 +164,18 @@ type Totals struct {
 
 // Finish writes all that is left, and ends every file.
 func (o *Output) Finish() (Totals, error) {
+	finish := o.finishUnsorted
+	if o.sorting != nil {
+		finish = o.sorting.finish
+	}
+	err := finish()
+	return Totals{int(o.files.Load()), o.rows.Load(), o.bytes.Load()}, err
+}
+
+func (o *Output) finishUnsorted() error {
 	for _, l := range o.live {
 		if err := o.flush(l); err != nil {
-			return Totals{}, err
+			return err
 		}
 	}
 	err := o.background.Wait()
@@ -167,7 +186,7 @@ func (o *Output) Finish() (Totals, error) {
 	if err == nil {
 		err = o.convertSpill()
 	}
-	return Totals{int(o.files.Load()), o.rows.Load(), o.bytes.Load()}, err
+	return err
 }
 
 var errClosed = errors.New("the output is closed")
@@ -179,7 +198,10 @@ func (o *Output) Stop() {
 	_ = o.background.Wait() // Whoever stops the work has no use for its outcome.
 	o.batches.drain()
 	for _, l := range o.live {
-		l.batches, l.tail = nil, nil
+		l.take()
+	}
+	if o.sorting != nil {
+		o.sorting.run.take()
 	}
 }
 
@@ -189,6 +211,9 @@ func (o *Output) Close() error {
 	var errs []error
 	for _, file := range o.spills {
 		errs = append(errs, file.Close())
+	}
+	if o.sorting != nil {
+		errs = append(errs, o.sorting.sorter.Close())
 	}
 	return errors.Join(errs...)
 }

@@ -49,18 +49,18 @@ func (b *bounds) addNumbers(least, most int128) {
 	b.known = true
 }
 
-// addVector widens b to hold the values of a vector that is not text.
-func (b *bounds) addVector(l *leaf, v *column.Vector) {
+// addValues widens b to hold some values of a vector that is not text.
+func (b *bounds) addValues(l *leaf, v *column.Vector, from, to int) {
 	least, most := int64(math.MaxInt64), int64(math.MinInt64)
 	switch l.kind {
 	case schema.Decimal:
-		for i := range v.Count {
+		for i := from; i < to; i++ {
 			n := int128{v.Words[2*i+1], uint64(v.Words[2*i])}
 			b.addNumbers(n, n)
 		}
 	case schema.Float, schema.Double:
 		const infinity = 0x7ff << 52
-		for _, word := range v.Words[:v.Count] {
+		for _, word := range v.Words[from:to] {
 			if word&math.MaxInt64 > infinity {
 				b.nans++
 				continue
@@ -68,7 +68,7 @@ func (b *bounds) addVector(l *leaf, v *column.Vector) {
 			least, most = min(least, floatOrder(word)), max(most, floatOrder(word))
 		}
 	default:
-		for _, word := range v.Words[:v.Count] {
+		for _, word := range v.Words[from:to] {
 			least, most = min(least, word), max(most, word)
 		}
 	}
@@ -119,6 +119,15 @@ func (b *bounds) plain(l *leaf, room []byte) (lower, upper []byte) {
 		room = appendWords(room, l, []int64{least, most})
 	}
 	return slices.Clip(room[:len(room)/2]), room[len(room)/2:]
+}
+
+// statistics is plain for bounds that a reader may skip rows by. Upper is nil if there are none.
+func (b *bounds) statistics(l *leaf, room []byte) (lower, upper []byte) {
+	// Engines disagree on where NaN sorts, so bounds that leave it out would make some of them skip rows.
+	if !b.known || b.nans > 0 {
+		return nil, nil
+	}
+	return b.plain(l, room)
 }
 
 // iceberg returns the bounds in Iceberg's single-value serialization, which differs only for decimals.

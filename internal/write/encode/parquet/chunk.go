@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"hash/maphash"
+	"math"
 	"math/bits"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -22,6 +23,19 @@ const (
 	minSampleStride = 8
 )
 
+// paging says where pages end, and whether they are listed in page indexes.
+type paging struct {
+	// A page ends with the row in which it reaches bytes of plain values, or that many values.
+	bytes, plainValues, packedValues int
+	indexed                          bool
+}
+
+var (
+	pagesToScan = paging{bytes: pageBytes, plainValues: math.MaxInt32, packedValues: pageValues}
+	// A reader that wants one row must read a whole page of each column.
+	pagesToSkip = paging{bytes: 64 << 10, plainValues: 8 << 10, packedValues: 8 << 10, indexed: true}
+)
+
 // chunk is one leaf of a row group.
 type chunk struct {
 	// The dictionary page is encoded last and written first.
@@ -30,6 +44,8 @@ type chunk struct {
 	rows, entries, nulls     int
 	uncompressedSize         int64
 	bounds                   bounds
+	// pages lists the data pages, if the file has page indexes.
+	pages []pageSummary
 }
 
 func (c *chunk) size() int64 { return c.dictionary.size() + c.data.size() }
@@ -37,6 +53,7 @@ func (c *chunk) size() int64 { return c.dictionary.size() + c.data.size() }
 // chunkWriter encodes leaves, one after another, and owns all the memory that this takes.
 type chunkWriter struct {
 	walker
+	paging     paging
 	pages      pageWriter
 	dictionary dictionary
 	body       []byte
@@ -56,7 +73,7 @@ type chunkWriter struct {
 }
 
 func newChunkWriter(e *encoder) *chunkWriter {
-	return &chunkWriter{pages: pageWriter{codec: e.codec}, dictionary: dictionary{seed: maphash.MakeSeed()}}
+	return &chunkWriter{paging: e.paging, pages: pageWriter{codec: e.codec}, dictionary: dictionary{seed: maphash.MakeSeed()}}
 }
 
 func (w *chunkWriter) begin(batches []*column.Batch, rows int, out *output) {
@@ -105,9 +122,10 @@ func (w *chunkWriter) write(l *leaf, c *chunk) error {
 		c.bounds = w.texts.bounds(l.kind != schema.Binary)
 	} else if s.count > 0 {
 		for _, v := range s.vectors {
-			c.bounds.addVector(l, v)
+			c.bounds.addValues(l, v, 0, v.Count)
 		}
 	}
+	summarizeValues(l, c.pages, s)
 	if c.rows != w.root.entries {
 		return fmt.Errorf("its pages hold %d rows of %d", c.rows, w.root.entries)
 	}
@@ -119,8 +137,12 @@ func (w *chunkWriter) startPage(page stretch) []byte {
 }
 
 func (w *chunkWriter) writePage(page stretch, body []byte, encoding format.Encoding) {
-	entries := page.to - page.from
+	entries, start := page.to-page.from, w.pages.out.size
 	w.pages.writeData(body, entries, encoding)
+	if w.paging.indexed {
+		w.chunk.pages = append(w.chunk.pages,
+			pageSummary{size: w.pages.out.size - start, firstRow: w.chunk.rows, entries: entries, values: page.slots()})
+	}
 	w.body, w.written = body, page
 	w.chunk.entries += entries
 	if w.outline.rep == nil {
@@ -143,7 +165,7 @@ func (w *chunkWriter) writeIndexedPages() (entries int, err error) {
 	w.dictionary.reset()
 	w.rotating = false
 	for w.written.to < w.outline.entries {
-		page := w.outline.after(w.written, pageValues)
+		page := w.outline.after(w.written, w.paging.packedValues)
 		if !w.index(page) {
 			break
 		}
@@ -254,15 +276,16 @@ func (w *chunkWriter) writeDictionary(entries int) {
 
 func (w *chunkWriter) writePlainPages() {
 	for w.written.to < w.outline.entries {
-		var page stretch
+		var values int
 		switch w.leaf.physical {
 		case format.Boolean:
-			page = w.outline.after(w.written, pageValues)
+			values = w.paging.packedValues
 		case format.ByteArray:
-			page = w.outline.after(w.written, w.values.textsWithin(pageBytes))
+			values = w.values.textsWithin(w.paging.bytes)
 		default:
-			page = w.outline.after(w.written, max(1, pageBytes/w.leaf.width))
+			values = max(1, w.paging.bytes/w.leaf.width)
 		}
+		page := w.outline.after(w.written, min(values, w.paging.plainValues))
 		w.writePage(page, w.appendPlain(w.startPage(page), page.slots()), format.Plain)
 	}
 }

@@ -46,10 +46,10 @@ func (c *compact) int64(id int, value int64) {
 
 func (c *compact) binary(id int, value []byte) {
 	c.field(id, compactBinary)
-	c.bytes = append(binary.AppendUvarint(c.bytes, uint64(len(value))), value...)
+	c.blob(value)
 }
 
-// list is followed by its elements: calls of number, text or beginElement.
+// list is followed by its elements: calls of number, truth, blob, text or beginElement.
 func (c *compact) list(id int, code byte, length int) {
 	const longList = 15
 	c.field(id, compactList)
@@ -60,6 +60,18 @@ func (c *compact) list(id int, code byte, length int) {
 }
 
 func (c *compact) number(value int64) { c.bytes = binary.AppendVarint(c.bytes, value) }
+
+func (c *compact) truth(value bool) {
+	if value {
+		c.bytes = append(c.bytes, compactTrue)
+	} else {
+		c.bytes = append(c.bytes, compactFalse)
+	}
+}
+
+func (c *compact) blob(value []byte) {
+	c.bytes = append(binary.AppendUvarint(c.bytes, uint64(len(value))), value...)
+}
 
 func (c *compact) text(value string) {
 	c.bytes = append(binary.AppendUvarint(c.bytes, uint64(len(value))), value...)

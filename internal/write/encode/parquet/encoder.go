@@ -28,6 +28,8 @@ type encoder struct {
 	*fileSchema
 	codec       *codec.Codec
 	compression format.CompressionCodec
+	paging      paging
+	sorting     []format.SortingColumn
 	blocks      sync.Pool // of *block
 	writers     sync.Pool // of *chunkWriter
 }
@@ -45,7 +47,13 @@ func New(c *codec.Codec, options datafile.Options) (datafile.Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &encoder{fileSchema: s, codec: c, compression: compression}
+	e := &encoder{fileSchema: s, codec: c, compression: compression, paging: pagesToScan}
+	if len(options.SortBy) > 0 {
+		e.paging = pagesToSkip
+		if e.sorting, err = s.sortingColumns(options.SortBy); err != nil {
+			return nil, err
+		}
+	}
 	e.blocks.New = func() any { return new(block) }
 	e.writers.New = func() any { return newChunkWriter(e) }
 	return e, nil
@@ -118,7 +126,7 @@ func (e *encoder) Encode(batches []*column.Batch, workers int) (datafile.Group, 
 	for i := range g.chunks {
 		g.size += g.chunks[i].size()
 	}
-	g.metadata = int64(len(e.describeGroup(g, farthestOffset)))
+	g.metadata = e.describeGroup(g, farthestOffset).size()
 	return g, nil
 }
 

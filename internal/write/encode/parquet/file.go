@@ -29,9 +29,8 @@ type file struct {
 	err     error // set once the file can take no more
 	size    int64
 	rows    int64
-	// groups has the footer's entry for each row group, already encoded.
-	groups [][]byte
-	totals []columnTotal // for Iceberg
+	groups  []groupEntry
+	totals  []columnTotal // for Iceberg
 }
 
 type columnTotal struct {
@@ -70,7 +69,9 @@ func (f *file) Append(group datafile.Group) error {
 		return f.err
 	}
 	f.start()
-	f.groups = append(f.groups, slices.Clone(f.encoder.describeGroup(g, f.size))) // without the spare room, as it is kept until Close
+	entry := f.encoder.describeGroup(g, f.size)
+	entry.encoded = slices.Clone(entry.encoded) // without the spare room, as it is kept until Close
+	f.groups = append(f.groups, entry)
 	for i := range g.chunks {
 		c := &g.chunks[i]
 		if f.err == nil {
@@ -89,7 +90,8 @@ func (f *file) Append(group datafile.Group) error {
 }
 
 // describeGroup encodes the RowGroup of a group that starts at that offset.
-func (e *encoder) describeGroup(g *rowGroup, start int64) []byte {
+func (e *encoder) describeGroup(g *rowGroup, start int64) groupEntry {
+	var indexes []pageIndexes
 	m := compact{bytes: make([]byte, 0, chunkMetadataBytes*len(g.chunks))}
 	m.beginElement()
 	m.list(1, compactStruct, len(g.chunks)) // columns
@@ -101,15 +103,23 @@ func (e *encoder) describeGroup(g *rowGroup, start int64) []byte {
 		m.beginStruct(3) // meta_data
 		e.describeChunk(&m, e.leaves[i], c, offset)
 		m.end()
+		if e.paging.indexed {
+			indexes = append(indexes, pageIndexes{
+				at:     len(m.bytes),
+				column: section{encoded: encodeColumnIndex(e.leaves[i], c.pages)},
+				offset: section{encoded: encodeOffsetIndex(c.pages, offset+c.dictionary.size())},
+			})
+		}
 		m.end()
 		offset, uncompressedSize = offset+c.size(), uncompressedSize+c.uncompressedSize
 	}
 	m.int64(2, uncompressedSize) // total_byte_size
 	m.int64(3, int64(g.rows))    // num_rows
-	m.int64(5, start)            // file_offset
-	m.int64(6, g.size)           // total_compressed_size
+	describeSorting(&m, e.sorting)
+	m.int64(5, start)  // file_offset
+	m.int64(6, g.size) // total_compressed_size
 	m.end()
-	return m.bytes
+	return groupEntry{m.bytes, indexes}
 }
 
 // describeChunk encodes the fields of a ColumnMetaData.
@@ -151,12 +161,8 @@ func describeStatistics(m *compact, l *leaf, c *chunk) {
 	m.beginStruct(12)
 	defer m.end()
 	m.int64(3, int64(c.nulls)) // null_count
-	// Engines disagree on where NaN sorts, so bounds that leave it out would make some of them skip rows.
-	if !c.bounds.known || c.bounds.nans > 0 {
-		return
-	}
 	var room [32]byte
-	lower, upper := c.bounds.plain(l, room[:0])
+	lower, upper := c.bounds.statistics(l, room[:0])
 	if upper == nil {
 		return
 	}
@@ -178,6 +184,7 @@ func describePages(m *compact, kind format.PageType, encoding format.Encoding, c
 
 func (f *file) Close() (datafile.Stats, error) {
 	f.start()
+	f.writePageIndexes()
 	f.writeFooter()
 	if f.err != nil {
 		return datafile.Stats{}, f.err
@@ -212,7 +219,7 @@ func (f *file) writeFooter() {
 	m.list(4, compactStruct, len(f.groups)) // row_groups
 	f.write(m.bytes)
 	for _, g := range f.groups {
-		f.write(g)
+		f.writeEntry(g)
 	}
 	m.bytes = m.bytes[:0]
 	m.binary(6, []byte(createdBy))
