@@ -12,6 +12,7 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/catalog"
+	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/writers"
 )
@@ -36,6 +37,18 @@ type decision struct {
 	// at is when the entry was sent, which starts its lease.
 	at      time.Time
 	outcome target.Outcome
+	// journal is the table's once the entry is finished, if the entry adds to it.
+	journal *journal.Journal
+}
+
+// append adds the entry to the log, and makes it the decision's. Its errors are those of appendEntry.
+func (d *decision) append(ctx context.Context, s *tableSite, e *entry) error {
+	d.at = time.Now()
+	err := s.appendEntry(ctx, e)
+	if err == nil {
+		d.entry = e
+	}
+	return err
 }
 
 // decide checks the change against the table as it is now, and appends its entry to the log.
@@ -43,15 +56,19 @@ type decision struct {
 func (t *openTable) decide(ctx context.Context, load stagedLoad) (decision, error) {
 	var decided decision
 	var recovered target.Recovery
-	past := history{tableSite: t.tableSite, load: load, removes: t.change.Remove.Files, read: load.since}
+	past := laterEntries{tableSite: t.tableSite, load: load, removes: t.change.Remove.Files, read: load.since}
 	err := t.betweenLoads(ctx, &recovered, func(head int64) (onlyRead bool, err error) {
 		decided = decision{}
 		v, err := t.readView(ctx, t.change)
 		if err != nil {
 			return true, err
 		}
+		j, err := t.readJournal(ctx, v, head)
+		if err != nil {
+			return true, err
+		}
 		decided.outcome.Former = v.definition
-		decided.outcome.Skip, err = t.checkConditions(ctx, v)
+		decided.outcome.Skip, err = t.checkConditions(ctx, v, j)
 		if err != nil || decided.outcome.Skip != "" {
 			decided.outcome.Definition = *cmp.Or(v.definition, &target.Definition{})
 			return true, err
@@ -65,18 +82,23 @@ func (t *openTable) decide(ctx context.Context, load stagedLoad) (decision, erro
 			return true, err
 		}
 		e, err := t.plan(ctx, v, load, head+1, &decided.outcome)
-		if err != nil {
+		if err != nil || t.Request.ReadOnly {
 			return true, err
 		}
-		if err := t.CreateDatabase(ctx); err != nil {
-			return false, err
+		if err := t.probePermissions(ctx, v, e); err != nil {
+			return true, err
 		}
-		decided.at = time.Now()
-		if err := t.appendEntry(ctx, e); err != nil {
-			return false, err
+		if decided.journal, err = t.record(ctx, v, j, e); err != nil {
+			return true, err
 		}
-		decided.entry = e
-		return false, nil
+		err = t.CreateDatabase(ctx)
+		if err == nil {
+			err = decided.append(ctx, t.tableSite, e)
+		}
+		if err != nil && !errors.Is(err, fault.ErrPending) {
+			decided.journal.Discard(ctx)
+		}
+		return false, err
 	})
 	decided.outcome.Warnings = slices.Concat(recovered.Warnings, decided.outcome.Warnings)
 	return decided, err
@@ -86,8 +108,8 @@ func conflict(format string, args ...any) error {
 	return fault.Mark(fault.ErrConflict, fmt.Errorf(format+"; this load changed nothing, and can be run again", args...))
 }
 
-// history checks a load against the entries made since it began.
-type history struct {
+// laterEntries checks a load against the entries made since it began.
+type laterEntries struct {
 	*tableSite
 	load stagedLoad
 	// removes holds the URLs of the files that the change removes by name.
@@ -98,7 +120,7 @@ type history struct {
 // check fails a load that was cancelled, or whose keys another has touched: S3
 // lets a write or delete that follows an upload's start win over it, and still
 // reports the upload's completion as a success.
-func (h *history) check(ctx context.Context, head int64) error {
+func (h *laterEntries) check(ctx context.Context, head int64) error {
 	if head < h.read {
 		return conflict("the log at %s lost entries during the load", h.Objects.URL(logFolder))
 	}
@@ -149,8 +171,11 @@ func (t *openTable) plan(ctx context.Context, v *view, load stagedLoad, number i
 		return nil, err
 	}
 	e, notes := t.newEntry(number, loadKind, load.run), t.change.Notes
-	e.Versioned, e.Definition, e.files = versionFor(definition), definition, load.files
-	e.Mode, e.LoadID, e.Label = notes.Mode, notes.LoadID, notes.Label
+	e.Definition, e.files = definition, load.files
+	e.Mode, e.LoadID, e.Label, e.Rows, e.Rejected = notes.Mode, notes.LoadID, notes.Label, notes.Rows, notes.Rejected
+	if t.undone != nil {
+		e.Undoes, e.Frees = t.undone.Number, t.undone.LoadID
+	}
 	places := placesOfFiles(load.files)
 	if err := t.refuseFolded(places); err != nil {
 		return nil, err
@@ -173,7 +198,7 @@ func (t *openTable) plan(ctx context.Context, v *view, load stagedLoad, number i
 		return nil, err
 	}
 	outcome.Definition, outcome.DDL = definition, catalog.DDL(spec)
-	return e, t.probePermissions(ctx, v, e)
+	return e, nil
 }
 
 // displace sorts the live objects into those that a file replaces and those to remove.

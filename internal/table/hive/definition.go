@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
@@ -17,6 +18,8 @@ type definitionRecord struct {
 	Database   string            `json:"database"`
 	Table      string            `json:"table"`
 	Definition target.Definition `json:"definition"`
+	// Journal is the log entry that holds the journal's root. It shows when the log has lost that.
+	Journal int64 `json:"journal,omitempty"`
 }
 
 // readDefinition returns the definition at a location, or nil if there is none.
@@ -33,8 +36,14 @@ func readDefinition(ctx context.Context, objects store.Store) (*definitionRecord
 
 // storeDefinition checks the lease between reading and writing, so that a
 // process that stalls cannot replace a later load's definition.
-func (p *publisher) storeDefinition(ctx context.Context) error {
-	wanted, err := json.Marshal(definitionRecord{versionFor(p.entry.Definition), p.entry.Database, p.entry.Table, p.entry.Definition})
+// root is the log entry that holds the journal's root from now on.
+func (p *publisher) storeDefinition(ctx context.Context, root int64) error {
+	e := p.entry
+	j, err := journal.Open(p.Objects, p.Objects.URL(entryKey(e.Number)), e.Journal)
+	if err != nil {
+		return err
+	}
+	wanted, err := json.Marshal(definitionRecord{versionFor(e.Definition, j), e.Database, e.Table, e.Definition, root})
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/store/location"
+	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/schema"
@@ -29,6 +30,9 @@ const (
 	cancelKind entryKind = "cancel"
 )
 
+// recoverMode is that of an entry which recovery writes to mend something. It changes no row.
+const recoverMode target.Mode = "recover"
+
 // header is the first line of an entry.
 type header struct {
 	site.Versioned
@@ -40,10 +44,21 @@ type header struct {
 	Database string    `json:"database"`
 	Table    string    `json:"table"`
 	Cancels  []string  `json:"cancels,omitempty"`
+	// Prior leads to the journal's root for as long as this entry has not landed. The first release wrote none.
+	Prior *rootLink `json:"prior,omitempty"`
 
-	Mode   target.Mode `json:"mode,omitempty"`
-	LoadID string      `json:"load_id,omitempty"`
-	Label  string      `json:"label,omitempty"`
+	Mode     target.Mode `json:"mode,omitempty"`
+	LoadID   string      `json:"load_id,omitempty"`
+	Label    string      `json:"label,omitempty"`
+	Rows     int64       `json:"rows,omitempty"`
+	Rejected int64       `json:"rejected,omitempty"`
+	// Creates is set if there was no table, and no file.
+	Creates bool `json:"creates,omitempty"`
+	// Undoes is the entry that this one takes back, and Frees is that entry's load id.
+	Undoes int64  `json:"undoes,omitempty"`
+	Frees  string `json:"frees,omitempty"`
+	// Journal is the journal's root, once this entry is finished.
+	Journal json.RawMessage `json:"journal,omitempty"`
 	// Catalog is "" unless the table is to be registered.
 	Catalog    string            `json:"catalog,omitempty"`
 	Definition target.Definition `json:"definition,omitzero"`
@@ -68,6 +83,8 @@ type stagedFile struct {
 	Values []string `json:"values,omitempty"`
 	// Replaces is the version of the live object at its key. Deciding fills it in.
 	Replaces string `json:"replaces,omitempty"`
+	// Rewritten marks a file that holds earlier changes' rows, and so stays if this change is undone.
+	Rewritten bool `json:"rewritten,omitempty"`
 }
 
 // place is a partition, and the folder beneath the location that holds it.
@@ -94,6 +111,11 @@ type entry struct {
 	dropped        []stalePartition
 }
 
+// ownFiles returns the files with the rows that the change itself brought.
+func (e *entry) ownFiles() []stagedFile {
+	return slices.DeleteFunc(slices.Clone(e.files), func(file stagedFile) bool { return file.Rewritten })
+}
+
 // line is each line after the header, with one member set.
 type line struct {
 	File    *stagedFile     `json:"file,omitempty"`
@@ -110,9 +132,9 @@ func (s *tableSite) newEntry(number int64, kind entryKind, run string) *entry {
 	}}
 }
 
-func (s *tableSite) newCancellation(number int64, runs []string) *entry {
+func (s *tableSite) newCancellation(number int64, prior *rootLink, runs []string) *entry {
 	e := s.newEntry(number, cancelKind, newRun())
-	e.Cancels = runs
+	e.Prior, e.Cancels = prior, runs
 	return e
 }
 
@@ -146,6 +168,22 @@ func (e *entry) encode() ([]byte, error) {
 	}
 	err = errors.Join(err, compressor.Close())
 	return data.Bytes(), err
+}
+
+// decodeHeader unpacks the whole entry, for the sake of its checksum, but decodes only the first line.
+func decodeHeader(url string, data []byte) (header, error) {
+	var first json.RawMessage
+	text, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		err = json.NewDecoder(text).Decode(&first)
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, text)
+	}
+	if err != nil {
+		return header{}, site.Damaged(url, err)
+	}
+	return site.Decode[header](url, first, newestVersion)
 }
 
 func decodeEntry(url string, data []byte) (*entry, error) {
@@ -194,6 +232,9 @@ func (s *tableSite) checkEntry(e *entry, number int64) error {
 	}
 	if err := e.check(number); err != nil {
 		return site.Damaged(url, err)
+	}
+	if _, err := journal.Open(s.Objects, url, e.Journal); err != nil {
+		return err
 	}
 	if e.Database != s.Request.Database || e.Table != s.Request.Table {
 		return fault.Config("%s holds an unfinished load of table %q in database %q, not of %s: run `athenaload recover` with that --database and --table",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
@@ -29,7 +30,10 @@ func (t *openTable) checkNeighbours(ctx context.Context, v *view) (warnings []st
 }
 
 // checkConditions says whether the change may go ahead on the table as it stands.
-func (t *openTable) checkConditions(ctx context.Context, v *view) (target.Skip, error) {
+func (t *openTable) checkConditions(ctx context.Context, v *view, j *journal.Journal) (target.Skip, error) {
+	if j.IsUndone(t.change.Notes.Undoes) {
+		return target.AlreadyUndone, nil
+	}
 	switch landed, err := t.alreadyLoaded(ctx, t.change.Conditions.NewLoadID); {
 	case err != nil:
 		return "", err

@@ -169,7 +169,7 @@ func (h format) Fence(ctx context.Context, request target.Request, job target.Jo
 		if landed, err := s.alreadyLoaded(ctx, request.LoadID); landed || err != nil {
 			return target.Landed, err
 		}
-		if err := s.appendEntry(ctx, s.newCancellation(head+1, []string{job.Run})); !errors.Is(err, errLostRace) {
+		if err := s.appendCancellation(ctx, head, []string{job.Run}); !errors.Is(err, errLostRace) {
 			return target.NotLanded, err
 		}
 	}

@@ -81,7 +81,7 @@ func (s *tableSite) appendEntry(ctx context.Context, e *entry) error {
 			return err
 		}
 		// The write may yet land. An empty entry in its place rules that out.
-		filler := s.newCancellation(e.Number, nil)
+		filler := s.newCancellation(e.Number, e.Prior, nil)
 		if s.putEntry(ctx, filler) == nil {
 			return err
 		}
@@ -97,6 +97,15 @@ func (s *tableSite) appendEntry(ctx context.Context, e *entry) error {
 		return errLostRace
 	}
 	return nil
+}
+
+// appendCancellation bars the runs from deciding, by the entry that follows the head.
+func (s *tableSite) appendCancellation(ctx context.Context, head int64, runs []string) error {
+	found, err := s.findRoot(ctx, head)
+	if err != nil {
+		return err
+	}
+	return s.appendEntry(ctx, s.newCancellation(head+1, found.link(), runs))
 }
 
 func (s *tableSite) putEntry(ctx context.Context, e *entry) error {
@@ -163,4 +172,35 @@ func (s *tableSite) alreadyLoaded(ctx context.Context, loadID string) (bool, err
 	}
 	_, object, err := site.ReadRecord[receipt](ctx, s.Objects, receiptKey(loadID), firstVersion.Version)
 	return object.Version != "", err
+}
+
+// storeReceipt never replaces one, which could be a later load's if this process has stalled.
+func (p *publisher) storeReceipt(ctx context.Context) error {
+	e := p.entry
+	if e.LoadID == "" {
+		return nil
+	}
+	if err := p.lease.check(ctx); err != nil {
+		return err
+	}
+	_, err := site.WriteRecord(ctx, p.Objects, receiptKey(e.LoadID), receipt{firstVersion, e.LoadID, e.Number}, store.PutOptions{Condition: site.Replacing("")})
+	if errors.Is(err, store.ErrPrecondition) {
+		return nil
+	}
+	return err
+}
+
+// removeReceipt frees the id of the load that the entry undoes, unless a later load has it.
+func (p *publisher) removeReceipt(ctx context.Context) error {
+	e := p.entry
+	if e.Frees == "" {
+		return nil
+	}
+	found, object, err := site.ReadRecord[receipt](ctx, p.Objects, receiptKey(e.Frees), firstVersion.Version)
+	switch {
+	case errors.Is(err, site.ErrDamaged):
+	case err != nil || found.Entry != e.Undoes:
+		return err
+	}
+	return p.remove(ctx, []store.Object{{Key: receiptKey(e.Frees), Version: object.Version}})
 }

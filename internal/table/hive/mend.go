@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/athenaload/athenaload/internal/table/catalog"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -94,17 +93,21 @@ func (s *tableSite) mendPartitions(ctx context.Context, report *target.Recovery)
 		if err != nil || len(e.updated) == 0 {
 			return true, err
 		}
-		e.Versioned, e.Definition, e.Mode, e.Catalog = versionFor(*v.definition), *v.definition, "recover", s.catalogName()
+		e.Definition, e.Mode, e.Catalog = *v.definition, recoverMode, s.catalogName()
 		e.Before = &formerTable{Location: v.table.Location, Definition: v.table.Definition}
+		found, err := s.findRoot(ctx, head)
+		if err != nil {
+			return true, err
+		}
+		j, err := s.openJournal(ctx, v, found)
+		if err != nil {
+			return true, err
+		}
+		e.carry(found, j)
 		if err := s.probePermissions(ctx, v, e); err != nil {
 			return true, err
 		}
-		sent := time.Now()
-		if err := s.appendEntry(ctx, e); err != nil {
-			return false, err
-		}
-		decided = decision{entry: e, at: sent}
-		return false, nil
+		return false, decided.append(ctx, s, e)
 	})
 	if err != nil {
 		return fmt.Errorf("check the columns of the table's partitions: %w", err)

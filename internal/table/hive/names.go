@@ -17,7 +17,10 @@ import (
 
 const runPattern = `\d{8}t\d{9}z-[a-z2-7]{10}`
 
-var isRun = regexp.MustCompile(`^` + runPattern + `$`).MatchString
+var (
+	isRun         = regexp.MustCompile(`^` + runPattern + `$`).MatchString
+	startsWithRun = regexp.MustCompile(`^` + runPattern).MatchString
+)
 
 // newRun returns the id of one try at a load. Ids sort by time.
 func newRun() string {

@@ -50,6 +50,9 @@ func (s *tableSite) publish(ctx context.Context, decided decision) (target.Outco
 	p := &publisher{tableSite: s, entry: e, lease: first.keep(ctx)}
 	end, err := p.finishOrRollBack(ctx, false)
 	outcome.QueryID, outcome.Warnings = p.queryID, append(outcome.Warnings, p.warnings...)
+	if end == rolledBack && decided.journal != nil {
+		decided.journal.Discard(ctx)
+	}
 	switch {
 	case err != nil:
 		return outcome, err
@@ -59,6 +62,11 @@ func (s *tableSite) publish(ctx context.Context, decided decision) (target.Outco
 		return outcome, conflict("the load stalled, and the process that took it over had to roll it back")
 	case end == abandoned:
 		return outcome, fault.Mark(fault.ErrPending, errors.New("the load stalled and was abandoned, so the table may hold both old and new files: see the lists that `athenaload recover --abandon` printed"))
+	}
+	if decided.journal != nil {
+		if err := decided.journal.CleanUp(ctx); err != nil {
+			outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("unused parts of the table's record of loads are left, for a later load to remove: %v", err))
+		}
 	}
 	outcome.Files = make([]string, len(e.files))
 	for i, file := range e.files {
@@ -281,13 +289,18 @@ func (p *publisher) finish(ctx context.Context) error {
 	if err := p.remove(ctx, e.stale); err != nil {
 		return err
 	}
-	if err := p.storeDefinition(ctx); err != nil {
+	root := e.Number
+	if e.Journal == nil {
+		root = 0
+	}
+	if err := p.storeDefinition(ctx, root); err != nil {
 		return err
 	}
-	if e.LoadID != "" {
-		if _, err := site.WriteRecord(ctx, p.Objects, receiptKey(e.LoadID), receipt{firstVersion, e.LoadID, e.Number}, store.PutOptions{}); err != nil {
-			return err
-		}
+	if err := p.storeReceipt(ctx); err != nil {
+		return err
+	}
+	if err := p.removeReceipt(ctx); err != nil {
+		return err
 	}
 	p.tryToRemoveHeartbeat(ctx)
 	return nil
@@ -359,7 +372,7 @@ func (p *publisher) rollBack(ctx context.Context, fresh []*stagedFile) error {
 // abandon frees the table as it stands. Past preparing, the catalog has the new definition.
 func (p *publisher) abandon(ctx context.Context) error {
 	if at := p.lease.phase(); at == replacingLive || at == committed {
-		if err := p.storeDefinition(ctx); err != nil {
+		if err := p.storeDefinition(ctx, cmp.Or(p.entry.Prior, new(rootLink)).Entry); err != nil {
 			p.warnings = append(p.warnings, fmt.Sprintf("the stored definition is still the old one: %v", err))
 		}
 	}

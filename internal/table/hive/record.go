@@ -6,11 +6,12 @@ import (
 
 	"github.com/athenaload/athenaload/internal/awsapi"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
-// newestVersion is that of a record whose definition remembers a setting. Every other has version 1.
+// newestVersion is that of a record which the first release would get wrong. Every other has version 1.
 const newestVersion = 2
 
 // The places of our own records, beneath a table's location.
@@ -23,9 +24,9 @@ const (
 
 var firstVersion = site.Versioned{Version: 1}
 
-// versionFor returns the lowest version whose readers understand all of the definition.
-func versionFor(definition target.Definition) site.Versioned {
-	if definition.Remembered.IsZero() {
+// versionFor returns the lowest version whose readers understand all of the definition, and would forget no input.
+func versionFor(definition target.Definition, j *journal.Journal) site.Versioned {
+	if definition.Remembered.IsZero() && !j.HoldsInputs() {
 		return firstVersion
 	}
 	return site.Versioned{Version: newestVersion}

@@ -25,10 +25,14 @@ func (h format) Recover(ctx context.Context, request target.Request, abandon boo
 	}
 	if report.Abandoned > 0 {
 		report.Warnings = append(report.Warnings,
-			"nothing was deleted: the table may hold both old and new files until you delete either the old or the new ones, and the next recover aborts the uploads that are still open")
+			"nothing was deleted: the table may hold both old and new files until you delete either the old or the new ones, and the next recover aborts the uploads that are still open; "+
+				"which inputs the table holds is then unknown, so --only-new needs --since")
 		return report, nil
 	}
 	if err := s.sweep(ctx, &report); err != nil {
+		return report, err
+	}
+	if err := s.tendJournal(ctx, &report, abandon); err != nil {
 		return report, err
 	}
 	if head > 0 && s.Registers() {

@@ -67,6 +67,9 @@ func (t *openTable) planRemoval(ctx context.Context, v *view, head int64, places
 	objects := slices.Concat(listings...)
 	slices.SortFunc(objects, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
 	objects = slices.CompactFunc(objects, func(a, b store.Object) bool { return a.Key == b.Key })
+	if t.undone != nil {
+		return removal{objects: objects}, t.checkUndone(ctx, objects)
+	}
 	for _, object := range objects {
 		delete(wanted, object.Key)
 	}

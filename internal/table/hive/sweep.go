@@ -199,7 +199,7 @@ func (s *tableSite) cancelLoads(ctx context.Context, silent map[string]heartbeat
 		if err != nil || len(silent) == 0 {
 			return err
 		}
-		switch err := s.appendEntry(ctx, s.newCancellation(head+1, slices.Sorted(maps.Keys(silent)))); {
+		switch err := s.appendCancellation(ctx, head, slices.Sorted(maps.Keys(silent))); {
 		case err == nil:
 			report.Cancelled += len(silent)
 			return nil

@@ -24,6 +24,10 @@ type openTable struct {
 	since  int64
 	// written holds, by key, the version of each live file that the log was found to name.
 	written map[string]string
+	// root is the journal's root, as it was last found.
+	root foundRoot
+	// undone is the entry that an undo takes back.
+	undone *entry
 }
 
 func (h format) openTable(ctx context.Context, request target.Request, change target.Change) (*openTable, error) {
@@ -42,7 +46,15 @@ func (h format) openTable(ctx context.Context, request target.Request, change ta
 		if t.opened, err = s.readView(ctx, change); err != nil {
 			return true, err
 		}
-		t.state.Skip, err = t.checkConditions(ctx, t.opened)
+		j, err := t.readJournal(ctx, t.opened, head)
+		if err != nil {
+			return true, err
+		}
+		t.state.Journal = loggedJournal{j, s, head}
+		if t.opened.isGone() {
+			t.state.Journal = j
+		}
+		t.state.Skip, err = t.checkConditions(ctx, t.opened, j)
 		if err != nil || t.state.Skip != "" {
 			return true, err
 		}

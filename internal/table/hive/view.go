@@ -31,6 +31,9 @@ func (v *view) isNew() bool { return v.table == nil && v.stored == nil }
 
 func (v *view) exists() bool { return v.table != nil || v.occupied }
 
+// isGone reports whether nothing but records is left of a table, if there ever was one.
+func (v *view) isGone() bool { return !v.exists() && v.definition == nil }
+
 func (s *tableSite) readView(ctx context.Context, change target.Change) (*view, error) {
 	v := new(view)
 	var err error

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -19,8 +20,9 @@ type Commit struct {
 	Files   int
 	Changes []target.Difference
 	Ref     Ref
-	// ImportedIDs are the ids of loads that landed before the table had a journal.
-	ImportedIDs []string
+	// Imported are the loads that landed before the table had a journal, newest first.
+	// They have no Number, and only FindLoad finds them.
+	Imported []Record
 }
 
 // Add checks the change's Conditions.NewInputs, and returns the journal with the change as its
@@ -43,7 +45,7 @@ func (j *Journal) Add(ctx context.Context, commit Commit) (*Journal, error) {
 		return nil, fmt.Errorf("--since cannot be recorded: %w", err)
 	}
 	if after := commit.Change.Conditions.NewInputs; after != nil {
-		if err := j.checkNewInputs(ctx, notes.Inputs, *after); err != nil {
+		if err := j.checkNewInputs(ctx, notes, *after); err != nil {
 			return nil, err
 		}
 	}
@@ -73,10 +75,6 @@ func (j *Journal) add(ctx context.Context, record Record, commit Commit) error {
 			return err
 		}
 	}
-	records := append([]Record{record}, j.root.Entries...)
-	for _, id := range commit.ImportedIDs {
-		records = append(records, Record{Entry: target.Entry{LoadID: id}})
-	}
-	j.root.Entries = records
+	j.root.Entries = slices.Concat([]Record{record}, j.root.Entries, commit.Imported)
 	return j.spillEntries(ctx)
 }

@@ -25,6 +25,8 @@ type Ref struct {
 	Snapshot int64  `json:"snapshot,omitempty"`
 	Sequence int64  `json:"sequence,omitempty"`
 	Run      string `json:"run,omitempty"`
+	// OnlyAdds is set if the change took nothing out, so that removing its files undoes it.
+	OnlyAdds bool `json:"only_adds,omitempty"`
 }
 
 // Entries yields the table's changes, newest first.

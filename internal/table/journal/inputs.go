@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -168,15 +169,16 @@ func numbered(inputs target.Inputs, number int64) target.Inputs {
 	}
 }
 
-// checkNewInputs fails if an entry after the given one has loaded one of a change's own inputs.
-func (j *Journal) checkNewInputs(ctx context.Context, inputs target.Inputs, after int64) error {
-	if after > j.root.Newest {
-		return fault.Mark(fault.ErrConflict, fmt.Errorf("%w, or the table was made anew during this one, which changed nothing and can be run again", target.ErrInputsTaken))
+// checkNewInputs fails if an entry after the given one has loaded one of a change's own inputs, or if that cannot be known.
+func (j *Journal) checkNewInputs(ctx context.Context, notes target.Notes, after int64) error {
+	if after > j.root.Newest || j.root.unrecorded() && j.root.Since.IsZero() && notes.Since.IsZero() {
+		return fault.Mark(target.ErrInputsTaken, fault.Mark(fault.ErrConflict, errors.New(
+			"the table was made anew, or gained rows whose inputs were not recorded, during this load, which changed nothing and can be run again")))
 	}
-	if after == j.root.Newest || inputs == nil {
+	if after == j.root.Newest || notes.Inputs == nil {
 		return nil
 	}
-	next, stop := iter.Pull2(inputs)
+	next, stop := iter.Pull2(notes.Inputs)
 	defer stop()
 	var ours target.Input
 	for theirs, err := range j.loadedAfter(ctx, after) {

@@ -13,6 +13,19 @@ import (
 // discardGrace is how long Discard goes on after an interrupt.
 const discardGrace = 3 * time.Second
 
+// Segments returns, in order, the keys of the objects that the root names. Those that were lately replaced are among them.
+func (j *Journal) Segments() []string {
+	var keys []string
+	for _, s := range slices.Concat(j.root.EntrySegments, j.root.InputSegments) {
+		keys = append(keys, Folder+s.Name)
+	}
+	for _, name := range j.root.Replaced {
+		keys = append(keys, Folder+name)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
 // Discard removes the segments that Add wrote for this journal, whose commit has certainly not landed.
 func (j *Journal) Discard(ctx context.Context) {
 	if len(j.written) == 0 {
@@ -33,28 +46,23 @@ func (j *Journal) CleanUp(ctx context.Context) error {
 	if len(j.written) == 0 {
 		return nil
 	}
-	return j.removeUnused(ctx)
+	return j.removeUnused(ctx, j.root.Newest)
 }
 
 // isUnused is true of a segment that no root from this one on can name. It was written for
 // a number that is now taken, so if this root does not name it, no commit that is still to land does.
-func (j *Journal) isUnused(key string) bool {
+func (j *Journal) isUnused(key string, taken int64) bool {
 	number, isSegment := numberOf(key)
-	if !isSegment || number > j.root.Newest {
-		return false
-	}
-	name := key[len(Folder):]
-	named := func(s segment) bool { return s.Name == name }
-	return !slices.ContainsFunc(j.root.EntrySegments, named) && !slices.ContainsFunc(j.root.InputSegments, named) && !slices.Contains(j.root.Replaced, name)
+	return isSegment && number <= taken && !slices.Contains(j.Segments(), key)
 }
 
-func (j *Journal) removeUnused(ctx context.Context) error {
+func (j *Journal) removeUnused(ctx context.Context, taken int64) error {
 	var unused []store.Object
 	for object, err := range j.objects.List(ctx, store.ListOptions{Prefix: Folder}) {
 		if err != nil {
 			return err
 		}
-		if j.isUnused(object.Key) {
+		if j.isUnused(object.Key, taken) {
 			unused = append(unused, store.Object{Key: object.Key})
 		}
 	}
@@ -63,22 +71,25 @@ func (j *Journal) removeUnused(ctx context.Context) error {
 
 // Sweep removes the segments that nothing needs, and those that dead runs left half written.
 // The journal's commit must have landed.
-func (j *Journal) Sweep(ctx context.Context) error {
-	if j.root.Newest == 0 {
+func (j *Journal) Sweep(ctx context.Context) error { return j.SweepUpTo(ctx, j.root.Newest) }
+
+// SweepUpTo is Sweep for a format which knows that no other commit can land under a number up to taken.
+func (j *Journal) SweepUpTo(ctx context.Context, taken int64) error {
+	if taken == 0 {
 		return nil
 	}
 	for upload, err := range j.objects.Uploads(ctx, Folder) {
 		if errors.Is(err, store.ErrRefused) {
 			break // the bucket's lifecycle rule is left to remove them
 		}
-		if err == nil && j.isUnused(upload.Key) {
+		if err == nil && j.isUnused(upload.Key, taken) {
 			err = j.objects.Abort(ctx, upload)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return j.removeUnused(ctx)
+	return j.removeUnused(ctx, taken)
 }
 
 // Salvage reads the whole journal, and returns it without the parts that are missing or damaged,
