@@ -41,6 +41,9 @@ func (b *bench) load(ctx context.Context, s scenario, in, dir string, env []stri
 	if s.partitionBy != "" {
 		command = append(command, "--partition-by", s.partitionBy)
 	}
+	if s.sortBy != "" {
+		command = append(command, "--sort-by", s.sortBy)
+	}
 	if s.iceberg {
 		command = append(command, "--table-format", "iceberg")
 	}

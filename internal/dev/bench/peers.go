@@ -33,8 +33,8 @@ var (
 
 // job tells a peer's script what to convert. The script writes to the folder "out".
 type job struct {
-	Input, Format, PartitionBy string
-	InferAll                   bool
+	Input, Format, PartitionBy, SortBy string
+	InferAll                           bool
 }
 
 // peerReport is a script's own measurement, which leaves out starting the interpreter and importing.
@@ -49,7 +49,7 @@ func (b *bench) entrants(s scenario) []entrant {
 	for _, p := range b.peers {
 		if p.writesORC || !s.orc {
 			entrants = append(entrants, entrant{p.title, s, func(ctx context.Context, in, dir string) (cost, error) {
-				return b.runPeer(ctx, p, job{in, s.format(), s.partitionBy, s.input.latePaths}, dir)
+				return b.runPeer(ctx, p, job{in, s.format(), s.partitionBy, s.sortBy, s.input.latePaths}, dir)
 			}})
 		}
 	}

@@ -9,6 +9,7 @@ type scenario struct {
 	name, title string
 	input       inputSpec
 	partitionBy string
+	sortBy      string
 	orc         bool
 
 	// The rest is for athenaload alone.
@@ -34,6 +35,7 @@ var comparisons = []scenario{
 	{name: "orders-30", title: "orders, 30 partitions", input: orders, partitionBy: workload.Key30},
 	{name: "orders-5000", title: "orders, 5,000 partitions", input: orders, partitionBy: workload.Key5000},
 	{name: "orders-orc", title: "orders to ORC", input: orders, orc: true},
+	{name: "orders-sorted", title: "orders, sorted by customer", input: orders, sortBy: "customer_id"},
 }
 
 // Each extra differs from plain orders in what its title says.

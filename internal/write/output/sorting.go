@@ -30,7 +30,7 @@ type sorting struct {
 
 func newSorting(o *Output) *sorting {
 	s := &sorting{output: o, fields: slices.Clone(o.Stored), spilling: make(chan struct{}, 1)}
-	s.memory = o.Budget.Group * int64(o.Budget.Groups)
+	s.memory = max(o.Budget.Sort, o.Budget.Group)
 	by := o.SortBy
 	if o.Partitioned {
 		s.partitionColumn = s.addColumn()

@@ -25,7 +25,8 @@ def load_duckdb():
         target, layout = "out/data.parquet", ""
         if job["PartitionBy"]:
             target, layout = "out", f", PARTITION_BY ({job['PartitionBy']})"
-        db.execute(f"COPY (FROM read_json(?, {options})) TO '{target}' (FORMAT parquet, COMPRESSION snappy{layout})", [job["Input"]])
+        order = f" ORDER BY {job['SortBy']}" if job["SortBy"] else ""
+        db.execute(f"COPY (FROM read_json(?, {options}){order}) TO '{target}' (FORMAT parquet, COMPRESSION snappy{layout})", [job["Input"]])
 
     return duckdb.__version__, convert
 
@@ -38,7 +39,10 @@ def load_polars():
         target = "out/data.parquet"
         if job["PartitionBy"]:
             target = polars.PartitionBy("out", key=job["PartitionBy"], include_key=False)
-        polars.scan_ndjson(job["Input"], **sample).sink_parquet(target, compression="snappy", mkdir=True)
+        rows = polars.scan_ndjson(job["Input"], **sample)
+        if job["SortBy"]:
+            rows = rows.sort(job["SortBy"])
+        rows.sink_parquet(target, compression="snappy", mkdir=True)
 
     return polars.__version__, convert
 
@@ -51,6 +55,8 @@ def load_pyarrow():
 
     def convert(job):
         table = pyarrow.json.read_json(job["Input"])  # always infers from every record
+        if job["SortBy"]:
+            table = table.sort_by(job["SortBy"])
         if job["Format"] == "orc":
             pyarrow.orc.write_table(table, "out/data.orc", compression="snappy")
         elif job["PartitionBy"]:
