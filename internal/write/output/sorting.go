@@ -53,62 +53,66 @@ func (s *sorting) addColumn() int {
 }
 
 func (s *sorting) worker() pipeline.SinkWorker {
-	return &sortingWorker{sorting: s, batch: column.NewBatch(s.output.Fields), rows: column.NewBatch(s.fields)}
+	return &sortingWorker{
+		sorting: s, presorter: s.sorter.Presorter(),
+		batch: column.NewBatch(s.output.Fields), view: column.NewBatch(s.fields), sorted: column.NewBatch(s.fields),
+	}
 }
 
 // sortingWorker takes batches from one goroutine.
 type sortingWorker struct {
 	*sorting
-	// batch has the Output's fields, and rows the sorter's. They trade columns, so that no value is copied.
-	batch, rows *column.Batch
-	ids         []uint32
+	presorter *rowsort.Presorter
+	// batch has the Output's fields. View has the sorter's, and borrows the stored ones from batch.
+	batch, view, sorted *column.Batch
 }
 
 func (w *sortingWorker) Batch() *column.Batch { return w.batch }
 
 func (w *sortingWorker) Prepare(ids []uint32) error {
 	w.batch.FreeIdle()
-	w.ids = ids
+	w.view.Rows = w.batch.Rows
+	for i, field := range w.output.stored {
+		w.view.Columns[i] = w.batch.Columns[field]
+	}
+	w.fillColumn(w.partitionColumn, func(row int) int64 { return int64(ids[row]) })
+	// Deliver adds the number of the batch's first row.
+	w.fillColumn(w.numberColumn, func(row int) int64 { return int64(row) })
+	w.presorter.Sort(w.sorted, w.view)
 	return nil
 }
 
+// fillColumn sets the values of an added column, unless it is not needed.
+func (w *sortingWorker) fillColumn(index int, value func(row int) int64) {
+	if index == 0 {
+		return
+	}
+	v := &w.view.Columns[index]
+	v.Truncate(0)
+	for row := range w.view.Rows {
+		v.Words = append(v.Words, value(row))
+		v.Mark(row)
+	}
+}
+
 func (w *sortingWorker) Deliver() error {
-	o, count := w.output, w.batch.Rows
-	if count == 0 {
+	o := w.output
+	if w.sorted.Rows == 0 {
 		return context.Cause(o.ctx)
 	}
-	w.rows.Truncate(0)
-	w.tradeColumns()
-	w.rows.Rows = count
-	if w.partitionColumn > 0 {
-		v := &w.rows.Columns[w.partitionColumn]
-		for row, id := range w.ids {
-			v.Words = append(v.Words, int64(id))
-			v.Mark(row)
-		}
-	}
 	if w.numberColumn > 0 {
-		v := &w.rows.Columns[w.numberColumn]
-		for row := range count {
-			v.Words = append(v.Words, w.delivered+int64(row))
-			v.Mark(row)
+		numbers := w.sorted.Columns[w.numberColumn].Words
+		for i := range numbers {
+			numbers[i] += w.delivered
 		}
 	}
-	w.delivered += int64(count)
-	w.run.held += w.sorter.Overhead(w.rows)
-	w.rows = o.keep(&w.run, w.rows)
-	w.tradeColumns()
-	w.batch.Truncate(0)
+	w.delivered += int64(w.sorted.Rows)
+	w.run.held += w.sorter.Overhead(w.sorted)
+	w.sorted = o.keep(&w.run, w.sorted)
 	if w.run.held < w.memory {
 		return context.Cause(o.ctx)
 	}
 	return w.spill()
-}
-
-func (w *sortingWorker) tradeColumns() {
-	for i, field := range w.output.stored {
-		w.rows.Columns[i], w.batch.Columns[field] = w.batch.Columns[field], w.rows.Columns[i]
-	}
 }
 
 // spill sorts the run in the background, once the run before it is done.

@@ -125,25 +125,32 @@ const blockRowBytes = 8 + 4
 
 func (b *block) key(row uint32) []byte { return b.keys[b.starts[row]:b.starts[row+1]] }
 
-// describe works out the keys and sizes of the block's batch.
-func (s *Sorter) describe(b *block) {
-	readers := make([]keyReader, len(s.columns))
-	for i, c := range s.columns {
+// setKeys works out the key of each of the batch's rows.
+func (b *block) setKeys(columns []sortColumn) {
+	readers := make([]keyReader, len(columns))
+	for i, c := range columns {
 		readers[i] = c.reader(b.batch)
 	}
-	rows := b.batch.Rows
-	keys := slices.Grow(b.keys[:0], keyRoom(s.columns, b.batch))
-	b.starts, b.sizes = resize(b.starts, rows+1), resize(b.sizes, rows)
+	keys := slices.Grow(b.keys[:0], keyRoom(columns, b.batch))
+	b.starts = resize(b.starts, b.batch.Rows+1)
 	b.starts[0] = 0
-	for row := range rows {
+	for row := range b.batch.Rows {
 		for i := range readers {
 			keys = readers[i].appendNext(keys, row)
 		}
 		b.starts[row+1] = len(keys)
-		// A row takes a bit in each vector, even where it is null.
-		b.sizes[row] = uint32(len(keys) - b.starts[row] + blockRowBytes + s.vectors/8)
 	}
 	b.keys = keys
+}
+
+// describe works out the keys and sizes of the block's batch.
+func (s *Sorter) describe(b *block) {
+	b.setKeys(s.columns)
+	b.sizes = resize(b.sizes, b.batch.Rows)
+	for row := range b.sizes {
+		// A row takes a bit in each vector, even where it is null.
+		b.sizes[row] = uint32(b.starts[row+1] - b.starts[row] + blockRowBytes + s.vectors/8)
+	}
 	for i := range b.batch.Columns {
 		addSizes(b.sizes, &b.batch.Columns[i])
 	}
@@ -158,6 +165,13 @@ func addSizes(sizes []uint32, v *column.Vector) {
 	if v.Count == len(sizes) && len(v.Words) > 0 {
 		for slot := range sizes {
 			sizes[slot] += own
+		}
+		return
+	}
+	if v.Count == len(sizes) && v.Layout == column.Text {
+		start := uint32(0)
+		for slot, end := range v.Ends {
+			sizes[slot], start = sizes[slot]+own+end-start, end
 		}
 		return
 	}

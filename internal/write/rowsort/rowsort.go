@@ -25,7 +25,7 @@ type Options struct {
 	TempDir           string
 }
 
-// Sorter sorts one series of rows, and must be closed. Only Overhead may be called during another call.
+// Sorter sorts one series of rows, and must be closed. Only Overhead and its Presorters may be used during another call.
 type Sorter struct {
 	Options
 	columns []sortColumn
@@ -63,6 +63,32 @@ func countFields(fields []schema.Field) int {
 // Overhead returns the memory that sorting a batch takes, besides the batch's own.
 func (s *Sorter) Overhead(batch *column.Batch) int64 {
 	return int64(keyRoom(s.columns, batch) + batch.Rows*(blockRowBytes+2*entryBytes))
+}
+
+// Presorter sorts single batches, on one goroutine, while they are still in the processor's cache.
+// A Sorter does not need that, but copies from sorted batches several times as fast.
+type Presorter struct {
+	columns  []sortColumn
+	ordering ordering
+	from     sources
+	gatherer gatherer
+	rows     []place
+}
+
+// Presorter returns a new Presorter with the Sorter's order.
+func (s *Sorter) Presorter() *Presorter {
+	return &Presorter{columns: s.columns, ordering: ordering{blocks: make([]block, 1)}}
+}
+
+// Sort replaces the contents of to with the rows of from, in order.
+func (p *Presorter) Sort(to, from *column.Batch) {
+	b := &p.ordering.blocks[0]
+	b.batch = from
+	b.setKeys(p.columns)
+	p.ordering.sort()
+	p.rows = placesOf(p.rows, p.ordering.entries)
+	p.from.set([]*column.Batch{from})
+	p.gatherer.gather(to, &p.from, p.rows)
 }
 
 // Spill sorts the next rows of the series into a run. It does not keep the batches.

@@ -114,12 +114,20 @@ func wantedRows(o Options, batches []*column.Batch) []string {
 func sortAll(ctx context.Context, o Options, batches []*column.Batch, perRun int, consume Consumer) (err error) {
 	s := New(o)
 	defer func() { err = errors.Join(err, s.Close()) }()
+	// Every other batch is presorted, which must make no difference.
+	presorter := s.Presorter()
+	batches = slices.Clone(batches)
+	for i := 0; i < len(batches); i += 2 {
+		sorted := column.NewBatch(o.Fields)
+		presorter.Sort(sorted, batches[i])
+		batches[i] = sorted
+	}
 	for ; len(batches) > perRun; batches = batches[perRun:] {
 		if err := s.Spill(ctx, batches[:perRun]); err != nil {
 			return err
 		}
 	}
-	return s.Finish(ctx, slices.Clone(batches), consume)
+	return s.Finish(ctx, batches, consume)
 }
 
 func checkSort(t *testing.T, o Options, batches []*column.Batch, perRun int) {
