@@ -146,6 +146,9 @@ func holds(t schema.Type, got, want any, omit bool) bool {
 		b, _ := new(big.Rat).SetString(string(want.(json.Number)))
 		return ok && a.Cmp(b) == 0
 	case schema.Timestamp:
+		if _, err := time.Parse(time.DateOnly, want.(string)); err == nil {
+			return got == want.(string)+" 00:00:00"
+		}
 		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " -07:00", " -0700", " -07"} {
 			if at, err := time.Parse(time.DateTime+zone, strings.Replace(want.(string), "T", " ", 1)); err == nil {
 				return got == at.UTC().Format(time.DateTime+".999999999")

@@ -142,7 +142,7 @@ func (r *resolver) primitive(n *Node) *shape {
 		t.Kind = schema.Boolean
 	case kinds == scalar.Date:
 		t.Kind = schema.Date
-	case kinds == scalar.Timestamp:
+	case kinds&^scalar.Date == scalar.Timestamp:
 		t.Kind = schema.Timestamp
 	}
 	if t := s.field.Type; seen&scalar.Empty != 0 && t.Kind != schema.String {

@@ -40,8 +40,11 @@ const (
 
 // Closure adds the kinds that could join k without changing what it stands for.
 func (k Kinds) Closure() Kinds {
-	if k&Text != 0 || k&(Date|Timestamp) == Date|Timestamp {
+	if k&Text != 0 {
 		k |= Strings
+	}
+	if k&Timestamp != 0 {
+		k |= Date
 	}
 	if k&(BigInteger|Fraction|Huge) != 0 {
 		k |= Integer
