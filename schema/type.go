@@ -68,6 +68,9 @@ const (
 	// Declared is a type that a user, or another tool, gave.
 	Declared Origin = "declared"
 	Inferred Origin = "inferred"
+	// Placeholder is an inferred type that no value has decided: a string that
+	// has held only null, or a map that has held only {}.
+	Placeholder Origin = "placeholder"
 )
 
 // Field is a column, or a named part of a nested type.

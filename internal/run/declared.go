@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/infer"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
@@ -125,7 +127,39 @@ func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*d
 			return nil, err
 		}
 	}
+	if appendsWiden {
+		d.schema.Widen(d.widening())
+	}
 	return d, cmp.Or(d.chooseCodec(), d.reachSources(), d.chooseSortOrder())
+}
+
+// appendsWiden stays off until a commit can rewrite the files that hold the narrower type.
+const appendsWiden = false
+
+func (d *declared) widening() declare.Widening {
+	w := declare.Widening{Alter: d.settings.alterCommand(), Sampled: d.settings.InferRows > 0}
+	for _, key := range d.definition.PartitionKeys {
+		w.Keep = append(w.Keep, key.Source)
+	}
+	for _, column := range d.key {
+		w.Keep = append(w.Keep, []string{column.name})
+	}
+	if d.definition.Remembered.Provenance {
+		for _, column := range provenanceColumns {
+			w.Keep = append(w.Keep, []string{column.Name})
+		}
+	}
+	return w
+}
+
+// alterCommand returns athenaload alter with the flags that name the table, for a shell.
+func (s Settings) alterCommand() string {
+	command := fmt.Sprintf("athenaload alter --database %s --table %s --location %s",
+		declare.ShellWord(s.Database), declare.ShellWord(s.Table), declare.ShellWord(s.Location))
+	if s.Register != target.RegisterAthena && location.Parse(s.Location).OnS3() {
+		command += " --register " + string(s.Register)
+	}
+	return command
 }
 
 // chooseExtraFields takes the setting, else what the table remembers, else the default. The table then remembers that.
@@ -257,7 +291,7 @@ func (d *declared) checkSource(flag, path string, t schema.Type) error {
 	}
 	inTable, _ := fieldpath.Find(d.schema.Table, strings.Split(path, "."))
 	return fault.Config("%s %s: it is of type %s, and a single value is needed; name another field, or to keep this one as JSON text, %s",
-		flag, path, t.Kind, declare.Retype(path, "string", inTable != nil))
+		flag, path, t.Kind, declare.Retype(d.schema.Widening.AlterCommand(), path, "string", inTable != nil))
 }
 
 // reserved returns the names of the partition columns that are no fields of a record.

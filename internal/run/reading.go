@@ -66,7 +66,7 @@ func (s *Session) newReading(ctx context.Context, sources []input.Source, d *dec
 		Declared: shred.Options{
 			Fields: d.withRequiredKey(d.schema.Fields()), Table: d.schema.Table, Tick: d.tick(), Times: d.times,
 			ORC: d.definition.Format == writers.ORC, StopAtReject: s.settings.OnError == stopOnError,
-			Fills: fills, Supplied: d.schema.Supplied,
+			Fills: fills, Supplied: d.schema.Supplied, Widening: d.schema.Widening,
 		},
 		OnChunk: func(tally *pipeline.Tally) {
 			r.tally.Rows, r.tally.Rejected = tally.Rows, tally.Rejected

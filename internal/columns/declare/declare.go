@@ -27,6 +27,8 @@ type Schema struct {
 	// Supplied names the top-level fields whose values all come from outside the records.
 	// A JSON key of such a name is a key without a field.
 	Supplied []string
+	// Widening is nil unless Widen has been called.
+	Widening *Widening
 }
 
 // New returns the schema that declares the fields, in their order.
@@ -41,15 +43,6 @@ func markDeclared(fields []schema.Field) {
 		fields[i].Origin = schema.Declared
 		markDeclared(fields[i].Type.Fields)
 	}
-}
-
-// Retype says how to get the values at a path into a column of another type.
-// InTable is set if the table has the column already, which a load cannot change.
-func Retype(path, typ string, inTable bool) string {
-	if inTable {
-		return fmt.Sprintf("load into a new table with --column '%s %s'", path, typ)
-	}
-	return fmt.Sprintf("add --column '%s %s'", path, typ)
 }
 
 // KeysClause returns what follows a type, in a flag between single quotes, to give a field its JSON key.
@@ -159,6 +152,7 @@ func (s *Schema) reach(steps []fieldpath.Step, origin schema.Origin) (f *schema.
 // With promote, a declared type may widen the table's as Iceberg allows.
 func (s *Schema) Onto(table []schema.Field, promote bool) error {
 	merged := schema.StructOf(table...).Clone()
+	forgetPlaceholders(merged.Fields)
 	err := s.merge(&merged, s.Root, "", promote)
 	s.Root, s.Table = merged, table
 	return err

@@ -33,3 +33,10 @@ func TestADeclarationKeepsTheTablesTypeAndMarksIt(t *testing.T) {
 		t.Errorf("fields without origins became %+v, want %+v", got, want)
 	}
 }
+
+func TestRetypeQuotesForAShell(t *testing.T) {
+	got := Retype("athenaload alter --location "+ShellWord("/my t$"), "it's", "string", true)
+	if want := `run athenaload alter --location '/my t$' --column 'it'\''s string'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -137,5 +137,5 @@ func (t *Tree) tooManyPaths() error {
 func (t *Tree) tooManyLeaves(largest string) error {
 	inTable := fieldpath.Index(t.options.Declared.Table, largest) >= 0
 	return fault.Mark(fault.ErrLimit, fmt.Errorf("the records pass the limit of %d leaf columns, and %s has the most; "+
-		"to keep it as JSON text, %s; a map would do too", limit.Leaves, largest, declare.Retype(largest, "string", inTable)))
+		"to keep it as JSON text, %s; a map would do too", limit.Leaves, largest, declare.Retype(t.options.Declared.Widening.AlterCommand(), largest, "string", inTable)))
 }

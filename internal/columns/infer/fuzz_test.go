@@ -26,6 +26,17 @@ func textOf(lines []string) (jsontext.Text, int) {
 	return new(jsontext.Index).Text(data), len(data)
 }
 
+// viaJSON returns a root as a job's shard stores it.
+func viaJSON(t *testing.T, root *Node) *Node {
+	t.Helper()
+	var read Node
+	stored, err := json.Marshal(root)
+	if err := errors.Join(err, json.Unmarshal(stored, &read)); err != nil {
+		t.Fatal(err)
+	}
+	return &read
+}
+
 // inferFrom merges the chunks' trees last to first, each by way of its JSON form.
 func inferFrom(t *testing.T, omitNulls bool, chunks ...[]string) Schema {
 	t.Helper()
@@ -36,9 +47,7 @@ func inferFrom(t *testing.T, omitNulls bool, chunks ...[]string) Schema {
 		if err != nil {
 			t.Fatalf("%q: %v", lines, err)
 		}
-		var root Node
-		stored, err := json.Marshal(&seen.Root)
-		if err := errors.Join(err, json.Unmarshal(stored, &root), tree.Merge(&root)); err != nil {
+		if err := tree.Merge(viaJSON(t, &seen.Root)); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -99,7 +99,7 @@ func (w *walker) value(n *Node, i, depth int) int {
 	}
 	end := t.Value(i, depth)
 	if end >= 0 {
-		n.Kinds |= scalar.Classify(t.Bytes(i, end), w.tree.options.Tick)
+		n.Kinds |= scalar.Classify(t.Bytes(i, end), w.tree.options.Tick) &^ n.ignored
 	}
 	return end
 }

@@ -29,6 +29,8 @@ type Schema struct {
 	Unseen   []string
 	Warnings []string
 	Paths    []Path
+	// Widened lists the table's types that Fields change.
+	Widened []declare.Widened
 }
 
 // Path reports what a field's values were.
@@ -50,6 +52,8 @@ type shape struct {
 	declared bool
 	// hollow is set if the values gave no type.
 	hollow bool
+	// placeholder is set if no value has decided the type itself, whatever its parts hold.
+	placeholder bool
 	// fallback says why the type is not the obvious one, and instead is the likeliest other.
 	fallback, instead string
 	renamed           bool
@@ -66,6 +70,11 @@ type resolver struct {
 	renamedAbove int
 	// overgrown is the path of an object that is too large for a struct, and did not prove to be a map.
 	overgrown string
+	// settledAbove counts the table's placeholders that emit is inside.
+	settledAbove int
+	crowds       []crowd
+	// err is the first failure to read the table's values.
+	err error
 }
 
 // Resolve returns the schema that holds every record seen. It leaves the tree as it is.
@@ -74,17 +83,32 @@ func (t *Tree) Resolve() (Schema, error) {
 	root := r.structure(&t.Root, "")
 	field, expect := r.emit(root, "", t.Root.Seen)
 	r.schema.Fields, r.schema.Expect = field.Type.Fields, expect.Fields
+	r.schema.Widened = t.options.Declared.Widened(r.schema.Fields)
+	if r.err != nil {
+		return r.schema, r.err
+	}
 	if r.overgrown != "" {
 		return r.schema, t.tooManyLeaves(r.overgrown)
 	}
 	if field.Type.Leaves() > limit.Leaves {
 		largest := slices.MaxFunc(r.schema.Fields, func(a, b schema.Field) int { return cmp.Compare(a.Type.Leaves(), b.Type.Leaves()) })
-		return r.schema, t.tooManyLeaves(largest.Name)
+		return r.schema, cmp.Or(r.crowdError(largest.Name, fmt.Sprintf("the limit of %d leaf columns", limit.Leaves)), t.tooManyLeaves(largest.Name))
+	}
+	for _, column := range root.parts {
+		if column.length <= glueTypeLength {
+			continue
+		}
+		if err := r.crowdError(column.field.Name, fmt.Sprintf("Glue's limit of %d characters for a type", glueTypeLength)); err != nil {
+			return r.schema, err
+		}
 	}
 	return r.schema, nil
 }
 
 func (r *resolver) resolve(n *Node, path string) *shape {
+	if n.placeholder != nil {
+		return r.settle(n, path)
+	}
 	var s *shape
 	switch {
 	case n.declared != nil && n.opaque():
@@ -107,6 +131,9 @@ func (r *resolver) resolve(n *Node, path string) *shape {
 	s.node, s.expected, s.field.Origin = n, n.Kinds.Closure(), schema.Inferred
 	if n.declared != nil {
 		s.declared, s.hollow, s.expected = true, false, scalar.All
+		if n.declared.latitude == declare.Wider {
+			s.field.Type, s.expected = r.widen(n)
+		}
 	}
 	r.fit(s)
 	return s
@@ -118,7 +145,7 @@ func (r *resolver) primitive(n *Node) *shape {
 	kinds := seen &^ scalar.Empty
 	switch t := &s.field.Type; {
 	case seen == 0:
-		s.hollow, s.fallback = true, "holds only null, so it is string"
+		s.hollow, s.placeholder, s.fallback = true, true, "holds only null, so it is string"
 	case conflicting(seen):
 		s.fallback = "holds " + list(familyNames(seen)) + ", so it is string, with each value that is not text as its JSON"
 	case kinds&scalar.Huge != 0:
@@ -127,14 +154,14 @@ func (r *resolver) primitive(n *Node) *shape {
 		// The type rests on the digits of every number, which a shredder does not check against a guess.
 		r.schema.NeedsEveryRecord = true
 		s.fallback = "holds numbers that a double would change and that need more digits than a decimal has, so it is string"
-		if n.Whole+n.Scale <= decimalDigits {
-			*t = schema.Type{Kind: schema.Decimal, Precision: decimalDigits, Scale: n.Scale}
+		if n.Whole+n.Scale <= limit.DecimalDigits {
+			*t = schema.Type{Kind: schema.Decimal, Precision: limit.DecimalDigits, Scale: n.Scale}
 			s.fallback, s.instead = "holds numbers that a double would change, so it is "+t.String(), "string"
 		}
 	case kinds&scalar.Fraction != 0:
 		t.Kind = schema.Double
 	case kinds&scalar.BigInteger != 0:
-		*t = schema.Type{Kind: schema.Decimal, Precision: decimalDigits}
+		*t = schema.Type{Kind: schema.Decimal, Precision: limit.DecimalDigits}
 		s.fallback, s.instead = "holds integers past 64 bits, so it is decimal(38,0)", "string"
 	case kinds&scalar.Integer != 0:
 		t.Kind = schema.BigInt
@@ -156,7 +183,7 @@ func (r *resolver) part(parent, n *Node, index int, name, path string) *shape {
 	if n == nil {
 		n = &Node{}
 		if parent.declared != nil {
-			n.declared = parent.declared.parts[index]
+			*n = parent.declared.parts[index].node()
 		}
 	}
 	s := r.resolve(n, path)
@@ -176,7 +203,7 @@ func (s *shape) adopt(declared schema.Field) {
 func (r *resolver) array(n *Node, path string) *shape {
 	element := r.part(n, n.Element, 0, "element", path+"[]")
 	s := &shape{field: schema.Field{Type: schema.Type{Kind: schema.Array}}, parts: []*shape{element}, hollow: element.hollow}
-	if element.node.Kinds == 0 && !element.declared {
+	if element.node.Kinds == 0 && !element.declared && element.node.placeholder == nil {
 		s.fallback, s.instead, element.fallback = "holds only arrays without values, so it is array<string>", "array<TYPE>", ""
 	}
 	return s
@@ -195,7 +222,7 @@ func (r *resolver) mapping(n *Node, path string) *shape {
 		key.field = n.declared.typ.Fields[0]
 		key.length = len(key.field.Type.String())
 	case values == nil:
-		key.expected = 0
+		key.expected, s.placeholder = 0, true
 		s.fallback, s.instead, value.fallback = "holds only {}, so it is map<string,string>", "struct<NAME:TYPE>", ""
 	default:
 		s.fallback, s.instead = "has keys that look like data, so it is a map", "struct<NAME:TYPE>"
@@ -217,13 +244,13 @@ func (r *resolver) fit(s *shape) {
 				}
 			}
 		}
-		if !s.declared && s.length-saving > glueTypeLength {
+		if s.length-saving > glueTypeLength {
+			if s.declared {
+				return // Resolve or the catalog refuses it by name.
+			}
 			largest = s
 		}
-		if largest == nil {
-			return // The catalog refuses it by name.
-		}
-		largest.field.Type, largest.parts, largest.hollow = schema.Type{Kind: schema.String}, nil, false
+		largest.field.Type, largest.parts, largest.hollow, largest.placeholder = schema.Type{Kind: schema.String}, nil, false, false
 		largest.fallback, largest.instead = fmt.Sprintf("would make a type longer than Glue's %d characters, so it is JSON text", glueTypeLength), "map<string,string>"
 		largest.measure()
 	}
@@ -246,6 +273,13 @@ func (s *shape) measure() {
 // emit returns the finished field, and gathers its warnings and its report.
 func (r *resolver) emit(s *shape, path string, chances int64) (schema.Field, shred.Expect) {
 	field, expect := s.field, shred.Expect{Kinds: s.expected, Spellings: s.spellings}
+	if widening := r.options.Declared.Widening; s.placeholder && widening != nil && !widening.Sampled {
+		field.Origin = schema.Placeholder
+	}
+	if s.node != nil && s.node.placeholder != nil {
+		r.settledAbove++
+		defer func() { r.settledAbove-- }()
+	}
 	reported := len(r.schema.Paths)
 	if path != "" && s.node != nil {
 		r.warn(s, path)
@@ -265,6 +299,7 @@ func (r *resolver) emit(s *shape, path string, chances int64) (schema.Field, shr
 	}
 	if path != "" && s.node != nil {
 		r.schema.Paths[reported].Type = field.Type
+		r.checkCrowd(s.node, field.Type, path)
 	}
 	return field, expect
 }
@@ -280,7 +315,11 @@ func (r *resolver) warn(s *shape, path string) {
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: the keys %s share this column; to keep one apart, add %s",
 			path, listKeys(s.spellings), r.advice(path[:len(path)-len(s.field.Name)]+"NAME", "TYPE", s.spellings[1:2])))
 	}
-	if s.fallback != "" {
+	if s.fallback != "" && r.settledAbove > 0 {
+		// The load cannot declare another type than the table's.
+		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; to change that, %s",
+			path, s.fallback, declare.Retype(r.options.Declared.Widening.Alter, path, s.instead, true)))
+	} else if s.fallback != "" {
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; change that with %s", path, s.fallback, r.advice(path, s.instead, ownKey)))
 	}
 }

@@ -145,7 +145,7 @@ func (c *claim) node(parent *Node) *Node {
 	}
 	merged := &Node{}
 	if c.field >= 0 {
-		merged.declared = parent.declared.parts[c.field]
+		*merged = parent.declared.parts[c.field].node()
 	}
 	for _, m := range c.members {
 		merged.merge(&m.Node)
@@ -156,7 +156,7 @@ func (c *claim) node(parent *Node) *Node {
 func (r *resolver) declaredField(parent *Node, c *claim, lost []string, path string) *shape {
 	f, n := parent.declared.typ.Fields[c.field], c.node(parent)
 	path = fieldpath.Join(path, schema.Struct, f.Name)
-	if n.declared == nil && n.Seen == 0 {
+	if n.declared == nil && n.placeholder == nil && n.Seen == 0 {
 		r.schema.Unseen = append(r.schema.Unseen, path)
 	}
 	s := r.resolve(n, path)

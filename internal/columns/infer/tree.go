@@ -12,6 +12,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/columns/declare"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/internal/columns/limit"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -23,8 +24,6 @@ const (
 	sparseKeys = 100
 	// maxPaths bounds a tree, and so the memory of inference.
 	maxPaths = 50_000
-	// decimalDigits is the precision of every inferred decimal, and the most that there is.
-	decimalDigits = 38
 )
 
 // position orders places in the input.
@@ -54,6 +53,10 @@ type Node struct {
 	Keys map[string]bool `json:"keys,omitempty"`
 
 	declared *declaration
+	// placeholder is the table's type, if that is one. The node is then not declared.
+	placeholder *schema.Type
+	// ignored holds the kinds that the table's type converts, so that they have no say in a wider one.
+	ignored scalar.Kinds
 	// classes groups the members that would share a field unless they meet.
 	classes map[class][]*Member
 	lookup  *lookup
@@ -79,23 +82,40 @@ type class struct {
 
 // declaration is a declared type, ready to match keys. A gap's is nil.
 type declaration struct {
-	typ     schema.Type
-	parts   []*declaration
-	matcher fieldpath.Matcher
+	typ      schema.Type
+	parts    []*declaration
+	matcher  fieldpath.Matcher
+	path     string
+	latitude declare.Latitude
 }
 
-func newDeclaration(t schema.Type) *declaration {
+func newDeclaration(t schema.Type, path string, widening *declare.Widening) *declaration {
 	if t.Kind == "" {
 		return nil
 	}
-	d := &declaration{typ: t}
+	d := &declaration{typ: t, path: path, latitude: widening.Latitude(path)}
 	for _, f := range t.Fields {
-		d.parts = append(d.parts, newDeclaration(f.Type))
+		d.parts = append(d.parts, newDeclaration(f.Type, fieldpath.Join(path, t.Kind, f.Name), widening))
 	}
 	if t.Kind == schema.Struct {
 		d.matcher = fieldpath.NewMatcher(t.Fields)
 	}
 	return d
+}
+
+// node returns an empty node for the values of a declaration, which may be a gap's.
+func (d *declaration) node() Node {
+	switch {
+	case d == nil:
+		return Node{}
+	case d.latitude == declare.Wider:
+		return Node{declared: d, ignored: scalar.Text}
+	case d.latitude != declare.Unsettled:
+		return Node{declared: d}
+	case d.typ.Kind == schema.Map:
+		return Node{placeholder: &d.typ, ignored: scalar.Empty}
+	}
+	return Node{placeholder: &d.typ}
 }
 
 // Options says how to infer.
@@ -117,7 +137,7 @@ type Tree struct {
 
 // New returns an empty tree.
 func New(options Options) *Tree {
-	root := newDeclaration(options.Declared.Root)
+	root := newDeclaration(options.Declared.Root, "", options.Declared.Widening)
 	root.matcher = fieldpath.NewMatcher(root.typ.Fields, options.Declared.Supplied...)
 	return &Tree{Root: Node{declared: root}, options: options}
 }
@@ -139,7 +159,7 @@ func (n *Node) merge(other *Node) {
 	n.measure(other.Whole, other.Scale)
 	if other.Kinds&scalar.Numbers != 0 && other.Whole == 0 {
 		// An older release stored this node without its digits, so no decimal is sure to hold them.
-		n.measure(decimalDigits+1, 0)
+		n.measure(limit.DecimalDigits+1, 0)
 	}
 	if n.opaque() {
 		n.Members, n.classes, n.lookup, n.Element, n.Values, n.Keys = nil, nil, nil, nil, nil, nil
@@ -207,7 +227,7 @@ func (n *Node) element() *Node {
 	if n.Element == nil {
 		n.Element = &Node{}
 		if n.declares(schema.Array) {
-			n.Element.declared = n.declared.parts[0]
+			*n.Element = n.declared.parts[0].node()
 		}
 	}
 	return n.Element
@@ -218,7 +238,7 @@ func (n *Node) values() *Node {
 	if n.Values == nil {
 		n.Values = &Node{}
 		if n.declares(schema.Map) {
-			n.Values.declared = n.declared.parts[1]
+			*n.Values = n.declared.parts[1].node()
 		}
 		for _, m := range n.Members {
 			n.Values.merge(&m.Node)
@@ -255,7 +275,7 @@ func (n *Node) member(key string, at position) *Member {
 		twin.twins = append(twin.twins, m)
 	}
 	if c.field >= 0 {
-		m.Node.declared = n.declared.parts[c.field]
+		m.Node = n.declared.parts[c.field].node()
 	}
 	if n.classes == nil {
 		n.classes = map[class][]*Member{}
@@ -281,13 +301,21 @@ func (m *Member) meet(key string) {
 
 // sparse reports whether the keys of n's objects look like data, by what has been seen so far.
 func (n *Node) sparse() bool {
-	var seen int64
-	for _, m := range n.Members {
-		seen += m.Node.Seen
-	}
-	keys := len(n.Members)
+	keys, seen := len(n.Members), n.memberValues()
 	if n.Keys != nil {
 		keys, seen = len(n.Keys), n.Values.Seen
 	}
-	return n.declared == nil && keys > sparseKeys && 10*seen < n.Objects*int64(keys)
+	return n.declared == nil && sparse(keys, seen, n.Objects)
+}
+
+func sparse(keys int, values, objects int64) bool {
+	return keys > sparseKeys && 10*values < objects*int64(keys)
+}
+
+// memberValues counts the values of all of n's members.
+func (n *Node) memberValues() (count int64) {
+	for _, m := range n.Members {
+		count += m.Node.Seen
+	}
+	return count
 }

@@ -7,3 +7,10 @@ const (
 	// Leaves is the most columns of a table, counting each part of a nested one.
 	Leaves = 10_000
 )
+
+const (
+	// DecimalDigits is the most digits that a decimal has. Every inferred one has that precision.
+	DecimalDigits = 38
+	// BigIntDigits is the most digits that a bigint has.
+	BigIntDigits = 19
+)

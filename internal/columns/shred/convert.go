@@ -38,8 +38,8 @@ func (s *Shredder) convert(n *node, i, slot int) int {
 	} else {
 		s.scratch = jsontext.AsWritten(s.scratch[:0], token)
 	}
-	if err := s.put(n, slot, s.scratch, quoted); err != nil {
-		reason, remedy := s.explain(n, token, err)
+	if refuser, err := s.store(n, slot, token); err != nil {
+		reason, remedy := s.explain(refuser, token, err)
 		return s.fail(n.path, i, end, reason, remedy)
 	}
 	switch {

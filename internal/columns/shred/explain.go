@@ -12,20 +12,35 @@ import (
 func (s *Shredder) explain(n *node, token []byte, err error) (reason, remedy string) {
 	if _, changes := errors.AsType[changeError](err); changes {
 		reason = fmt.Sprintf("does not fit %s: it %v, and only a declared type may change a value", typeName(n.typ), err)
-		return reason, fmt.Sprintf("correct the value, or allow the change with %s; to keep it as it is, %s", n.declaration(), n.asText())
+		return reason, fmt.Sprintf("correct the value, or allow the change with %s; to keep it as it is, %s", n.declaration(), s.toHold(n, token))
 	}
 	reason = fmt.Sprintf("does not fit %s: it %v", typeName(n.typ), err)
 	switch {
+	case errors.Is(err, errMisread) && n.alter != "":
+		return reason, "run " + n.alter + " --format parquet"
 	case errors.Is(err, errMisread):
 		return reason, "load into a new table with --format parquet, or " + n.asText()
-	case errors.Is(err, errNotTime) && n.customTimes:
-		return reason, s.options.Times.Remedy(s.scratch)
 	case errors.Is(err, errNotTime):
-		return reason, fmt.Sprintf("%s; --time-format applies once the type is declared, with %s", s.options.Times.Remedy(s.scratch), n.declaration())
+		remedy = s.options.Times.Remedy(s.scratch)
+		if !n.customTimes {
+			remedy += "; --time-format applies once the type is declared, with " + n.declaration()
+		}
+		if n.alter != "" {
+			remedy += "; to keep it as text, " + n.asText()
+		}
+		return reason, remedy
 	case n.typ.Kind == schema.Struct && token[0] == '[' && !n.inTable:
 		return reason, fmt.Sprintf("correct the value, or declare an array: a path into one is written %s[].FIELD", n.path)
 	}
-	return reason, "correct the value, or " + n.asText()
+	return reason, "correct the value, or " + s.toHold(n, token)
+}
+
+// toHold says how to make n's column hold a value that it refused.
+func (s *Shredder) toHold(n *node, token []byte) string {
+	if n.alter == "" || n.keyOf != nil {
+		return n.asText()
+	}
+	return declare.Retype(n.alter, n.path, s.holder(n, token).String(), true)
 }
 
 func typeName(t schema.Type) string {
@@ -62,7 +77,10 @@ func (n *node) keysClause() string {
 // asText says how to store n's values as text.
 func (n *node) asText() string {
 	if m := n.keyOf; m != nil {
-		return declare.Retype(m.path, fmt.Sprintf("map<string,%s>", m.typ.Fields[1].Type), m.inTable)
+		return declare.Retype(m.alter, m.path, fmt.Sprintf("map<string,%s>", m.typ.Fields[1].Type), m.inTable)
 	}
-	return declare.Retype(n.path, "string"+n.keysClause(), n.inTable)
+	if n.alter != "" {
+		return declare.Retype(n.alter, n.path, "string", true) // The column keeps its keys.
+	}
+	return declare.Retype("", n.path, "string"+n.keysClause(), n.inTable)
 }

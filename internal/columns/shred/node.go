@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/declare"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
@@ -62,6 +63,11 @@ type node struct {
 	spellings []string
 	// keyOf is the map whose keys the node takes, if it takes any.
 	keyOf *node
+	// alter is the start of the command that changes a type of the table, or "".
+	alter string
+	// mayWiden is set if inference is yet to widen the type. Once it has, former has the table's type.
+	mayWiden bool
+	former   *node
 }
 
 // fields is the part of a struct's node that finds its fields.
@@ -94,8 +100,14 @@ func (o *Options) newNode(f schema.Field, old *schema.Field, expect *Expect, pat
 		n.expected, n.spellings = expect.Kinds, expect.Spellings
 	}
 	n.chooseShortcut()
-	oldParts := map[string]*schema.Field{}
 	if old != nil {
+		n.alter = o.Widening.AlterCommand()
+		if o.Widening.Latitude(path) == declare.Wider && !old.Type.Textual() { // A map's keys share the path of its values.
+			o.allowWidening(n, *old)
+		}
+	}
+	oldParts := map[string]*schema.Field{}
+	if old != nil && old.Type.Kind == f.Type.Kind {
 		for i := range old.Type.Fields {
 			oldParts[old.Type.Fields[i].Name] = &old.Type.Fields[i]
 		}

@@ -45,15 +45,17 @@ type Note struct {
 	Change Change
 	Path   string
 	Count  int64
-	// InTable is set if the table had the column before this load, so that its type is fixed.
+	// InTable is set if the table had the column before this load.
 	InTable bool `json:",omitempty"`
+	// Alter is the start of the command that changes that type, or "".
+	Alter string `json:",omitempty"`
 	// Key is the first JSON key that was spelled another way.
 	Key string `json:",omitempty"`
 }
 
 // Warning words the note for the user.
 func (n Note) Warning() string {
-	asText := declare.Retype(n.Path, "string", n.InTable)
+	asText := declare.Retype(n.Alter, n.Path, "string", n.InTable)
 	switch n.Change {
 	case DroppedField:
 		return n.Path + ": is not in the schema and was dropped; keep it with --extra-fields add"
@@ -114,7 +116,7 @@ func (e entry) note() Note {
 	case e.member != nil:
 		return Note{Change: DroppedField, Path: fieldpath.Join(e.node.path, schema.Struct, e.member.key)}
 	}
-	return Note{Change: e.change, Path: e.node.path, InTable: e.node.inTable}
+	return Note{Change: e.change, Path: e.node.path, InTable: e.node.inTable, Alter: e.node.alter}
 }
 
 func (b *notebook) start() {

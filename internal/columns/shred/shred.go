@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/declare"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
@@ -40,8 +41,10 @@ type Expect struct {
 type Options struct {
 	Fields []schema.Field
 	// Table holds the fields that the table had before this load, if the load keeps them.
-	// Their types are fixed, which changes the advice, and inference has not warned of their values.
+	// That changes the advice, and inference has not warned of their values.
 	Table []schema.Field
+	// Widening, if set, lets some of those types widen. With LeaveExtra, a value that would widen one is left to inference.
+	Widening *declare.Widening
 	// Sampled is set if inference saw only the first records, and has not warned of the rest.
 	Sampled bool
 	Extra   Extra

@@ -22,7 +22,7 @@ type Pipeline struct {
 	Cancel  context.CancelCauseFunc
 	Workers int
 	// Declared shreds only what is declared, which finds the bad records
-	// before inference sees them. Its Tick, Times, ORC, StopAtReject, Fills and Supplied serve every pass.
+	// before inference sees them. Its Tick, Times, ORC, StopAtReject, Fills, Supplied and Widening serve every pass.
 	Declared shred.Options
 	Rules    route.Rules
 	// OnRejects is told, in order, of a chunk's bad records and of how many came
