@@ -77,7 +77,7 @@ func (k *keyIndex) close() {
 	_ = k.superseded.Close()
 }
 
-func (k *keyIndex) observe(batch *column.Batch, partitions []uint32) error {
+func (k *keyIndex) observe(batch *column.Batch, partitions []uint32, numbers []int64) error {
 	for _, c := range k.columns {
 		if batch.Columns[c.position].Count != batch.Rows {
 			return fmt.Errorf("the key column %q holds a null", c.Name)
@@ -96,7 +96,11 @@ func (k *keyIndex) observe(batch *column.Batch, partitions []uint32) error {
 		for int(partition) >= len(k.partitionRows) {
 			k.partitionRows = append(k.partitionRows, 0)
 		}
-		record = binary.BigEndian.AppendUint64(record, k.rows)
+		number := k.rows
+		if numbers != nil {
+			number = uint64(numbers[row])
+		}
+		record = binary.BigEndian.AppendUint64(record, number)
 		k.record = appendPlace(record, partition, k.partitionRows[partition])
 		k.rows++
 		k.partitionRows[partition]++

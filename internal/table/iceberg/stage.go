@@ -60,7 +60,12 @@ type upsertStage struct{ *stage }
 
 // Observe notes each row's key and place.
 func (st upsertStage) Observe(batch *column.Batch, partitions []uint32) error {
-	return st.keys.observe(batch, partitions)
+	return st.keys.observe(batch, partitions, nil)
+}
+
+// ObserveSorted is Observe for rows in the order of their sorted files. Numbers holds each row's position in the input.
+func (st upsertStage) ObserveSorted(batch *column.Batch, partitions []uint32, numbers []int64) error {
+	return st.keys.observe(batch, partitions, numbers)
 }
 
 // Create starts a data file.
