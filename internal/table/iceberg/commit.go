@@ -13,6 +13,7 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -37,10 +38,14 @@ func (st *stage) Commit(ctx context.Context, change target.Change) (target.Outco
 			st.Logger.WarnContext(ctx, leftovers(err))
 		}
 	default:
+		cleanErr := st.cleanUp(ctx)
 		st.close()
 		// A lost reply can start an upload twice. A lease that stays has recovery look again.
 		_, err := st.abortUploads(cleanCtx, runFolder(st.run))
 		if err == nil || errors.Is(err, store.ErrRefused) {
+			err = cleanErr
+		}
+		if err == nil {
 			err = st.dropLease(cleanCtx, st.run)
 		}
 		if err != nil {
@@ -95,48 +100,91 @@ func (st *stage) attempt(ctx context.Context, change target.Change, number int) 
 	if err := st.guardAtCommit(ctx, base, change); err != nil {
 		return target.Outcome{}, err
 	}
-	former, err := describe(base.table)
-	if err != nil {
-		return target.Outcome{}, st.conflict(err)
+	d := &draft{change: change, since: st.since}
+	skip, err := st.writeDraft(ctx, base, d, attemptID(st.run, number))
+	if skip != "" {
+		return st.skipped(skip, base.table), nil
 	}
-	next, definition, err := st.nextVersion(base.version, st.definition, change)
-	if err != nil {
-		return target.Outcome{}, st.conflict(err)
+	if errors.Is(err, store.ErrNotFound) {
+		// Later commits may have expired the snapshot while it was being read.
+		if now, lookErr := st.registry.current(ctx); lookErr == nil && now != base.pointer {
+			err = errOvertaken
+		}
 	}
-	st.proposing = true
-	w := newSnapshotWriter(st.icebergSite, next, attemptID(st.run, number))
-	if err := st.writeSnapshot(ctx, w, change); err != nil {
-		return target.Outcome{}, err
+	var done receipt
+	if err == nil {
+		done, err = st.propose(ctx, base, d, number)
 	}
-	p := proposal{
-		Attempt: number, Base: base.pointer, Key: st.registry.proposalKey(base.pointer, w.attempt),
-		TableUUID: next.UUID, SnapshotID: w.id, Sequence: next.LastSequenceNumber,
+	if err != nil && !errors.Is(err, fault.ErrPending) && d.journal != nil {
+		d.journal.Discard(ctx)
 	}
-	if p.creates() {
-		p.Athena, _ = st.needsAthena(definition)
-	}
-	done, err := st.propose(ctx, p, w)
 	if errors.Is(err, errOvertaken) {
 		st.Logger.InfoContext(ctx, "another commit came first", "attempt", number)
-		if p.Athena {
-			w.written = append(w.written, successorKey(p))
-		}
-		if err := st.remove(ctx, w.written); err != nil {
-			return target.Outcome{}, err
+		if d.snapshotWriter != nil {
+			err = cmp.Or(st.remove(ctx, d.written), err)
 		}
 	}
 	if err != nil {
 		return target.Outcome{}, err
 	}
+	st.cleanUp = func(ctx context.Context) error {
+		return errors.Join(st.removeExpired(ctx, base.table, d.table), d.journal.CleanUp(ctx))
+	}
 	outcome := target.Outcome{
-		Definition: definition, DDL: st.ddl(definition), Former: former, Removed: w.removedData.total(),
+		Definition: d.definition, DDL: st.ddl(d.definition), Former: d.former, Removed: d.removedData.total(),
 		QueryID: done.queryID, Warnings: done.warnings,
+	}
+	if change.Notes.Undoes != 0 {
+		outcome.Removed = d.undone.total()
 	}
 	for _, file := range st.ledger.files {
 		outcome.Files = append(outcome.Files, st.Objects.URL(file.Key))
 	}
 	slices.Sort(outcome.Files)
 	return outcome, nil
+}
+
+// draft is the next version of the table, as one attempt builds it.
+type draft struct {
+	*snapshotWriter
+	change target.Change
+	// since is the sequence number after which the files that the change removes must have lost no rows.
+	since      int64
+	former     *target.Definition
+	definition target.Definition
+	// replaced is set if the change gives a table that is there a definition of its own.
+	replaced *metadata.Former
+	// undone counts the files that an undo takes out.
+	undone  removedData
+	journal *journal.Journal
+}
+
+// writeDraft writes all that the next version names.
+func (st *stage) writeDraft(ctx context.Context, base sighting, d *draft, attempt string) (skip target.Skip, err error) {
+	if d.former, err = describe(base.table); err != nil {
+		return "", st.conflict(err)
+	}
+	var next *metadata.Table
+	if d.change.Notes.Undoes != 0 {
+		if next, skip, err = st.planUndo(ctx, base, d); err != nil || skip != "" {
+			return skip, err
+		}
+		d.since = next.LastSequenceNumber
+		if err := base.history.follow(ctx, next.Current()); err != nil {
+			return "", err
+		}
+	} else if next, d.definition, err = st.nextVersion(base.version, st.definition, d.change); err != nil {
+		return "", st.conflict(err)
+	}
+	if base.table != nil && !d.change.Extends() {
+		d.replaced = new(base.table.FormerOf(next))
+	}
+	st.proposing = true
+	d.snapshotWriter = newSnapshotWriter(st.icebergSite, next, attempt)
+	if err := st.writeSnapshot(ctx, d); err != nil {
+		return "", err
+	}
+	return "", st.record(ctx, base, d)
 }
 
 func (s *icebergSite) skipped(skip target.Skip, table *metadata.Table) target.Outcome {
@@ -149,7 +197,18 @@ func (s *icebergSite) skipped(skip target.Skip, table *metadata.Table) target.Ou
 }
 
 // propose makes the proposal's metadata file durable, and then decides.
-func (st *stage) propose(ctx context.Context, p proposal, w *snapshotWriter) (receipt, error) {
+func (st *stage) propose(ctx context.Context, base sighting, d *draft, number int) (receipt, error) {
+	w := d.snapshotWriter
+	p := proposal{
+		Attempt: number, Base: base.pointer, Key: st.registry.proposalKey(base.pointer, w.attempt),
+		TableUUID: w.table.UUID, SnapshotID: w.id, Sequence: w.table.LastSequenceNumber,
+	}
+	if p.creates() {
+		p.Athena, _ = st.needsAthena(d.definition)
+	}
+	if p.Athena {
+		w.written = append(w.written, successorKey(p))
+	}
 	data, err := w.table.Marshal()
 	if err != nil {
 		return receipt{}, err

@@ -44,6 +44,8 @@ const (
 type Format struct {
 	// LeaseTerm is how long a load may be silent before it counts as dead.
 	LeaseTerm time.Duration
+	// retention lets a test see snapshots expire after a few loads.
+	retention retention
 	// wrapStore lets a test stand between the format and a local folder.
 	wrapStore func(store.Store) store.Store
 }
@@ -61,8 +63,11 @@ func (Format) Traits() target.Traits {
 // icebergSite is a site with the pointer to its table's metadata.
 type icebergSite struct {
 	*site.Site
-	registry registry
-	term     time.Duration
+	registry  registry
+	term      time.Duration
+	retention retention
+	// salvaging gives up the parts of the journal that are damaged.
+	salvaging bool
 	// jobRun, if set, begins the id of every run, so that a job can find its own.
 	jobRun string
 
@@ -82,6 +87,7 @@ func (f Format) connect(request target.Request) (*icebergSite, error) {
 		objects = f.wrapStore(objects)
 	}
 	s := &icebergSite{Site: site.New(request, objects), term: cmp.Or(f.LeaseTerm, defaultLeaseTerm), elsewhere: map[location.Location]store.Store{}}
+	s.retention = cmp.Or(f.retention, defaultRetention)
 	if s.Registers() {
 		s.registry = newGlueRegistry(s)
 	} else {

@@ -88,7 +88,9 @@ func TestWhatCannotBeWrittenIsRefusedByName(t *testing.T) {
 		{`"format-version":2`, `"format-version":3`, "format version 3"},
 		{`"type":"long"`, `"type":"timestamp_ns"`, `column "id" has the Iceberg type timestamp_ns`},
 		{`"transform":"identity"`, `"transform":"zorder"`, "transform zorder"},
-		{`{\"version\":1`, `{\"version\":3`, "newer athenaload"},
+		{`names":"{\"version\":1`, `names":"{\"version\":3`, "newer athenaload"},
+		{`journal":"{\"version\":1`, `journal":"{\"version\":2`, "upgrade it"},
+		{`lineage":"{\"version\":1`, `lineage":"{\"version\":2`, "upgrade it"},
 		{`"write.format.default":"parquet"`, `"write.format.default":"ORC"`, "this one is ORC"},
 	} {
 		w := local(t)
@@ -103,12 +105,12 @@ func TestWhatCannotBeWrittenIsRefusedByName(t *testing.T) {
 func TestAFirstLoadLooksAtItsLocationAgainWhenItCommits(t *testing.T) {
 	const run = "01234567-0123-0123-0123-01234567"
 	for key, words := range map[string]string{
-		hiveHeartbeatFolder + "_a.json":     "a load of a Hive table is running",
-		site.HiveDefinitionKey:              "holds a Hive table",
-		leaseKey(run):                       "another table, db.other",
-		"t.parquet":                         "Hive table's files",
-		"inner/metadata/v1.metadata.json":   "holds another table",
-		"metadata/00000-else.metadata.json": "--force",
+		site.HiveHeartbeatFolder + "_a.json": "a load of a Hive table is running",
+		site.HiveDefinitionKey:               "holds a Hive table",
+		leaseKey(run):                        "another table, db.other",
+		"t.parquet":                          "Hive table's files",
+		"inner/metadata/v1.metadata.json":    "holds another table",
+		"metadata/00000-else.metadata.json":  "--force",
 	} {
 		w := remote(t, target.RegisterGlue)
 		stage := w.staged(job{mode: target.Append, rows: rows("1 eu a"), change: func(r *target.Request) { r.Database, r.CreateDatabase = "absent", true }})

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"crypto/md5"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -119,6 +120,11 @@ type job struct {
 	// flat leaves a new table unpartitioned.
 	flat   bool
 	change func(*target.Request)
+	// inputs names the files that the rows came from, in order. With onlyNew, no racing load may have loaded one.
+	inputs  []string
+	onlyNew bool
+	// undo is the entry that a job of mode Undo takes back.
+	undo int64
 }
 
 func (w *world) request(j job) target.Request {
@@ -220,7 +226,25 @@ func (w *world) stage(ctx context.Context, j job) (*staged, target.Skip, error) 
 		_ = stage.Abort(ctx)
 		return nil, "", err
 	}
-	return &staged{stage, request.Change()}, "", nil
+	change := request.Change()
+	change.Notes.Rows, change.Notes.Inputs = int64(len(j.rows)), inputsOf(j.inputs)
+	if j.onlyNew {
+		change.Conditions.NewInputs = new(table.State().Journal.Newest())
+	}
+	return &staged{stage, change}, "", nil
+}
+
+func inputsOf(paths []string) target.Inputs {
+	if paths == nil {
+		return nil
+	}
+	return func(yield func(target.Input, error) bool) {
+		for _, path := range paths {
+			if !yield(target.Input{Path: path, Size: 1, Digest: md5.Sum([]byte(path))}, nil) {
+				return
+			}
+		}
+	}
 }
 
 func (j job) write(ctx context.Context, stage target.Stage, d target.Definition) error {
@@ -279,6 +303,9 @@ func (j job) write(ctx context.Context, stage target.Stage, d target.Definition)
 }
 
 func (w *world) try(ctx context.Context, j job) (target.Outcome, error) {
+	if j.mode == target.Undo {
+		return w.format.Undo(ctx, w.request(j), j.undo)
+	}
 	stage, skip, err := w.stage(ctx, j)
 	if stage == nil {
 		return target.Outcome{Skip: skip}, err

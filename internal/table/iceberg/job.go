@@ -13,7 +13,6 @@ import (
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
-	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
@@ -137,9 +136,15 @@ func (f Format) CommitJob(ctx context.Context, request target.Request, job targe
 		return target.Outcome{}, err
 	case t.state.Skip != "":
 		return t.skipped(t.state.Skip, t.opened.table), nil
-	case commit.Again && fateOf(job, t.opened.table) != target.NotLanded:
-		return target.Outcome{}, fault.Mark(fault.ErrConflict, fmt.Errorf(
-			"an earlier commit of the job may have landed, and the history of table %s no longer tells; see whether it has the rows", t.Name()))
+	case commit.Again:
+		fate, err := t.openedHistory.fateOf(ctx, job)
+		if err != nil {
+			return target.Outcome{}, err
+		}
+		if fate != target.NotLanded {
+			return target.Outcome{}, fault.Mark(fault.ErrConflict, fmt.Errorf(
+				"an earlier commit of the job may have landed, and the history of table %s no longer tells; see whether it has the rows", t.Name()))
+		}
 	}
 	// The shards read their rows under the table as the plan saw it.
 	t.state.Definition, t.since = job.Base, job.Since
@@ -155,24 +160,35 @@ func (f Format) CommitJob(ctx context.Context, request target.Request, job targe
 	return outcome, err
 }
 
-// fateOf looks for a job's snapshot among those since it was planned.
-func fateOf(job target.Job, table *metadata.Table) target.Fate {
-	if table == nil {
-		table = new(metadata.Table)
-	}
-	seen := map[int64]bool{}
-	for _, snapshot := range table.Snapshots {
+// fateOf looks for a job's commit among those since it was planned.
+func (h *history) fateOf(ctx context.Context, job target.Job) (target.Fate, error) {
+	present := map[int64]bool{}
+	for _, snapshot := range h.table.Snapshots {
 		if strings.Contains(snapshot.ManifestList, job.Run) {
-			return target.Landed
+			return target.Landed, nil
 		}
-		if snapshot.SequenceNumber > job.Since {
-			seen[snapshot.SequenceNumber] = true
+		present[snapshot.SequenceNumber] = true
+	}
+	for record, err := range h.Records(ctx) {
+		if err != nil {
+			return target.Untraceable, err
+		}
+		if record.Ref.Run == job.Run {
+			return target.Landed, nil
+		}
+		if record.Number <= job.Since {
+			break
 		}
 	}
-	if int64(len(seen)) != table.LastSequenceNumber-job.Since {
-		return target.Untraceable
+	if h.table.LastSequenceNumber < job.Since {
+		return target.Untraceable, nil
 	}
-	return target.NotLanded
+	for number := job.Since + 1; number <= h.table.LastSequenceNumber; number++ {
+		if !present[number] && !h.vouchesFor(number) {
+			return target.Untraceable, nil
+		}
+	}
+	return target.NotLanded, nil
 }
 
 // Fence implements [target.JobFormat]. A commit that has yet to take its lease will not proceed.
@@ -202,8 +218,12 @@ func (s *icebergSite) jobFate(ctx context.Context, job target.Job) (target.Fate,
 	if err != nil && !errors.Is(err, errNotIceberg) {
 		return target.Untraceable, err
 	}
-	if fate := fateOf(job, now.table); fate != target.NotLanded || now.table != nil && s.isLocation(now.table.Location) {
-		return fate, nil
+	h, err := s.historyOf(ctx, now)
+	if err != nil {
+		return target.Untraceable, err
+	}
+	if fate, err := h.fateOf(ctx, job); fate != target.NotLanded || now.table != nil && s.isLocation(now.table.Location) {
+		return fate, err
 	}
 	// Metadata here may be that of the job's table, renamed since, which needs the files.
 	for _, err := range s.Objects.List(ctx, store.ListOptions{Prefix: metadataFolder}) {

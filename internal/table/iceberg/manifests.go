@@ -15,34 +15,32 @@ import (
 
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
-	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/writers"
 )
 
 const (
 	manifestBytes = 8 << 20
-	// Once a spec has mergeCount manifests of under smallManifestBytes, a commit
-	// merges them, so that many small loads do not slow every query down.
-	mergeCount         = 100
+	// Once a spec has mergeCount small manifests of like size, a commit merges them. So many
+	// small loads do not slow every query down, and a file is listed anew only a few times.
+	mergeCount         = 16
 	smallManifestBytes = 1 << 20
 )
 
 // manifestsOf lists the current snapshot's manifests that have live files.
 func (s *icebergSite) manifestsOf(ctx context.Context, table *metadata.Table) ([]iceberg.ManifestFile, error) {
-	snapshot := table.Current()
+	return s.manifestsAt(ctx, table, table.Current())
+}
+
+func (s *icebergSite) manifestsAt(ctx context.Context, table *metadata.Table, snapshot *metadata.Snapshot) ([]iceberg.ManifestFile, error) {
 	if snapshot == nil {
 		return nil, nil
 	}
 	if snapshot.ManifestList == "" {
 		return nil, s.unwritable(errors.New("its current snapshot has no manifest list, which format version 2 requires"))
 	}
-	data, err := s.read(ctx, snapshot.ManifestList)
+	manifests, err := s.readManifestList(ctx, snapshot.ManifestList)
 	if err != nil {
 		return nil, err
-	}
-	manifests, err := iceberg.ReadManifestList(bytes.NewReader(data))
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", snapshot.ManifestList, err)
 	}
 	for _, manifest := range manifests {
 		if _, ok := table.Spec(int(manifest.PartitionSpecID())); !ok {
@@ -50,6 +48,18 @@ func (s *icebergSite) manifestsOf(ctx context.Context, table *metadata.Table) ([
 		}
 	}
 	return slices.DeleteFunc(manifests, func(m iceberg.ManifestFile) bool { return !m.HasAddedFiles() && !m.HasExistingFiles() }), nil
+}
+
+func (s *icebergSite) readManifestList(ctx context.Context, url string) ([]iceberg.ManifestFile, error) {
+	data, err := s.read(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	manifests, err := iceberg.ReadManifestList(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", url, err)
+	}
+	return manifests, nil
 }
 
 // eachEntry visits the live files of the manifests.
@@ -129,8 +139,19 @@ func uuidSigns(spec iceberg.PartitionSpec, values tuple) string {
 	return string(signs)
 }
 
-func kindOf(m iceberg.ManifestFile) manifestKind {
-	return manifestKind{spec: m.PartitionSpecID(), content: m.ManifestContent()}
+// mergeClass is what manifests that are merged with each other have in common.
+type mergeClass struct {
+	manifestKind
+	// tier goes up by one for each time that the number of files is mergeCount times as large.
+	tier int
+}
+
+func classOf(m iceberg.ManifestFile) mergeClass {
+	class := mergeClass{manifestKind: manifestKind{spec: m.PartitionSpecID(), content: m.ManifestContent()}}
+	for files := m.AddedDataFiles() + m.ExistingDataFiles(); files >= mergeCount; files /= mergeCount {
+		class.tier++
+	}
+	return class
 }
 
 type openManifest struct {
@@ -183,15 +204,15 @@ func (w *snapshotWriter) add(ctx context.Context, spec iceberg.PartitionSpec, va
 
 // carry takes the old manifests over, and rewrites those that lose files or are merged.
 func (w *snapshotWriter) carry(ctx context.Context, old []iceberg.ManifestFile, removes selector) error {
-	small := map[manifestKind]int{}
+	small := map[mergeClass]int{}
 	for _, manifest := range old {
 		if manifest.Length() < smallManifestBytes {
-			small[kindOf(manifest)]++
+			small[classOf(manifest)]++
 		}
 	}
 	errLoses := errors.New("the manifest loses a file")
 	for _, manifest := range old {
-		merge := manifest.Length() < smallManifestBytes && small[kindOf(manifest)] >= mergeCount
+		merge := manifest.Length() < smallManifestBytes && small[classOf(manifest)] >= mergeCount
 		if removes == nil && !merge {
 			w.manifests = append(w.manifests, manifest)
 			continue
@@ -266,22 +287,19 @@ func (w *snapshotWriter) flush(ctx context.Context, kind manifestKind) error {
 	return err
 }
 
-// finish writes the manifest list, and commits its snapshot to the table in memory.
-func (w *snapshotWriter) finish(ctx context.Context, change target.Change) error {
+// writeList ends the manifests, and returns the URL of their list.
+func (w *snapshotWriter) writeList(ctx context.Context, parent *int64, sequence int64) (string, error) {
 	for kind := range w.open {
 		if err := w.flush(ctx, kind); err != nil {
-			return err
+			return "", err
 		}
 	}
 	for i, manifest := range w.manifests {
 		w.manifests[i] = withEmptyBounds(manifest)
 	}
 	var list bytes.Buffer
-	err := iceberg.WriteManifestList(metadata.FormatVersion, &list, w.id, w.table.SnapshotID, new(w.table.LastSequenceNumber+1), 0, w.manifests)
-	if err != nil {
-		return err
+	if err := iceberg.WriteManifestList(metadata.FormatVersion, &list, w.id, parent, &sequence, 0, w.manifests); err != nil {
+		return "", err
 	}
-	url, err := w.put(ctx, fmt.Sprintf("%ssnap-%d-%s.avro", metadataFolder, w.id, w.attempt), list.Bytes())
-	w.table.Commit(w.id, url, w.summary(change))
-	return err
+	return w.put(ctx, fmt.Sprintf("%ssnap-%d-%s.avro", metadataFolder, w.id, w.attempt), list.Bytes())
 }

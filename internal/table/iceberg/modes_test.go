@@ -127,9 +127,6 @@ func TestUpsertDropsAFileThatLosesItsLastRowAndReadsNoneOutOfRange(t *testing.T)
 }
 
 func TestSmallManifestsAreMerged(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes a hundred loads")
-	}
 	t.Parallel()
 	w := remote(t, target.RegisterGlue)
 	want := rows("-1 eu kept", "0 eu new")

@@ -14,7 +14,7 @@ import (
 // namesProperty is the table property that holds a names record.
 const namesProperty = "athenaload.names"
 
-// The versions of a names record. Only one that remembers a setting has the second.
+// The versions of a names record. Only one that remembers a setting, or whose table needs its journal, has the second.
 const (
 	namesVersion      = 1
 	rememberedVersion = 2
@@ -37,6 +37,8 @@ type names struct {
 	// adds or retypes counts as declared. It is nil in a record that is older than origins.
 	Origins    map[schema.Origin]map[int]string `json:"origins"`
 	Remembered target.Remembered                `json:"remembered,omitzero"`
+	// Journal is set once the journal holds inputs or load ids, which a writer that lacks it would load again.
+	Journal bool `json:"journal,omitempty"`
 }
 
 // readNames returns a table's record. Another tool's table has an empty one, in which all is declared.
@@ -55,11 +57,11 @@ func readNames(table *metadata.Table) (names, error) {
 // writeNames records a definition that the table's schema and spec already have.
 func writeNames(table *metadata.Table, d target.Definition) error {
 	stored := names{
-		Version: namesVersion, Keys: map[int][]string{}, Fields: map[int]string{}, Partitions: map[int]string{},
+		Keys: map[int][]string{}, Fields: map[int]string{}, Partitions: map[int]string{},
 		Origins: map[schema.Origin]map[int]string{}, Remembered: d.Remembered,
 	}
-	if !d.Remembered.IsZero() {
-		stored.Version = rememberedVersion
+	if old, err := readNames(table); err == nil {
+		stored.Journal = old.Journal
 	}
 	walk(d.Fields, nil, func(f *schema.Field, _ []string) {
 		if len(f.Keys) > 0 {
@@ -78,7 +80,25 @@ func writeNames(table *metadata.Table, d target.Definition) error {
 			stored.Partitions[f.FieldID] = name
 		}
 	}
-	text, err := json.Marshal(stored)
+	return stored.store(table)
+}
+
+// requireJournal marks the table as one that no load may write without its journal.
+func requireJournal(table *metadata.Table) error {
+	stored, err := readNames(table)
+	if err != nil {
+		return err
+	}
+	stored.Journal = true
+	return stored.store(table)
+}
+
+func (n names) store(table *metadata.Table) error {
+	n.Version = namesVersion
+	if n.Journal || !n.Remembered.IsZero() {
+		n.Version = rememberedVersion
+	}
+	text, err := json.Marshal(n)
 	table.Properties[namesProperty] = string(text)
 	return err
 }

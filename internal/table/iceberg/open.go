@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
@@ -17,7 +16,9 @@ type table struct {
 	// change is the request's, as far as it is known before any row is read.
 	change target.Change
 	opened version
-	state  target.State
+	// openedHistory is nil for a shard.
+	openedHistory *history
+	state         target.State
 	// since is the last sequence number that the load, or the plan of its job, saw.
 	since int64
 }
@@ -50,6 +51,7 @@ func (s *icebergSite) open(ctx context.Context) (*table, error) {
 		return nil, err
 	}
 	t.opened, t.state.Skip = found.version, found.skip
+	t.openedHistory, t.state.Journal = found.history, found.history
 	if found.table != nil {
 		t.since = found.table.LastSequenceNumber
 	}
@@ -96,7 +98,8 @@ func describe(table *metadata.Table) (*target.Definition, error) {
 // sighting is the table and its location at one moment.
 type sighting struct {
 	version
-	skip target.Skip
+	history *history
+	skip    target.Skip
 	// newHere is set if the change would create the table at the location, or move it there.
 	newHere bool
 	// occupant is then the key of a file that is in the way, if any is.
@@ -114,8 +117,11 @@ func (t *table) look(ctx context.Context, change target.Change) (found sighting,
 		if found.table == nil && t.opened.table != nil && change.Extends() {
 			return found, t.conflict(errors.New("it is gone"))
 		}
+		if found.history, err = t.historyOf(ctx, found.version); err != nil {
+			return found, err
+		}
 		if found.table != nil {
-			found.skip, err = t.checkConditions(found.table, change.Conditions)
+			found.skip, err = t.checkConditions(ctx, found.history, change.Conditions)
 			if err != nil || found.skip != "" || t.isLocation(found.table.Location) {
 				return found, err
 			}
@@ -138,13 +144,17 @@ func (t *table) look(ctx context.Context, change target.Change) (found sighting,
 	return found, err
 }
 
-func (s *icebergSite) checkConditions(table *metadata.Table, conditions target.Conditions) (target.Skip, error) {
-	ifExists, id := conditions.IfExists, conditions.NewLoadID
+func (s *icebergSite) checkConditions(ctx context.Context, h *history, conditions target.Conditions) (target.Skip, error) {
+	table, ifExists := h.table, conditions.IfExists
+	loaded, err := h.hasLoad(ctx, conditions.NewLoadID)
+	if err != nil {
+		return "", err
+	}
 	owner := table.Properties.Get(ownerProperty, s.Name())
 	switch {
 	case !s.Registers() && owner != s.Name() && (ifExists == target.Extend || ifExists == target.Redefine):
 		return "", fault.Config("%s holds another table, %q; give that --database and --table, or another --location", s.Location, owner)
-	case id != "" && slices.ContainsFunc(table.History(), func(s metadata.Snapshot) bool { return s.Summary[loadIDEntry] == id }):
+	case loaded:
 		return target.AlreadyLoaded, nil
 	case ifExists == target.SkipChange:
 		return target.Ignored, nil

@@ -26,15 +26,12 @@ type view struct {
 	used  map[string]bool
 	url   string
 
-	Current   int64             `json:"current-snapshot-id"`
-	Props     map[string]string `json:"properties"`
-	Snapshots []struct {
-		ID      int64             `json:"snapshot-id"`
-		List    string            `json:"manifest-list"`
-		Schema  int               `json:"schema-id"`
-		Summary map[string]string `json:"summary"`
-	} `json:"snapshots"`
-	Schemas []struct {
+	Current int64             `json:"current-snapshot-id"`
+	Props   map[string]string `json:"properties"`
+	// Snapshots lacks those that hold no rows, and only name the journal's files.
+	Snapshots []snapshotView `json:"snapshots"`
+	anchors   []snapshotView
+	Schemas   []struct {
 		Fields []struct {
 			ID int `json:"id"`
 		} `json:"fields"`
@@ -42,6 +39,13 @@ type view struct {
 	Log []struct {
 		File string `json:"metadata-file"`
 	} `json:"metadata-log"`
+}
+
+type snapshotView struct {
+	ID      int64             `json:"snapshot-id"`
+	List    string            `json:"manifest-list"`
+	Schema  int               `json:"schema-id"`
+	Summary map[string]string `json:"summary"`
 }
 
 func (w *world) view() *view {
@@ -58,6 +62,9 @@ func (w *world) view() *view {
 		if err := json.Unmarshal(v.read(v.url), v); err != nil {
 			w.t.Fatal(err)
 		}
+	}
+	for len(v.Snapshots) > 0 && v.Snapshots[0].Summary["athenaload.journal-files"] != "" {
+		v.anchors, v.Snapshots = append(v.anchors, v.Snapshots[0]), v.Snapshots[1:]
 	}
 	for _, entry := range v.Log {
 		v.used[entry.File] = true
@@ -192,6 +199,13 @@ func (v *view) strays() []string {
 	v.w.t.Helper()
 	for i := range v.Snapshots {
 		v.rowsAt(i)
+	}
+	for _, anchor := range v.anchors {
+		for _, manifest := range must(iceberg.ReadManifestList(bytes.NewReader(v.read(anchor.List))))(v.w.t) {
+			for _, entry := range must(iceberg.ReadManifest(manifest, bytes.NewReader(v.read(manifest.FilePath())), true))(v.w.t) {
+				v.read(entry.DataFile().FilePath())
+			}
+		}
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.files)), func(url string) bool { return v.used[url] })
 }

@@ -21,7 +21,7 @@ import (
 
 // Recover commits the dead loads that had got as far as a proposal, if the table
 // has not moved on, and removes the files of the others. With abandon it gives
-// up on a proposal instead, and leaves its files.
+// up on a proposal instead, and leaves its files, and on the damaged parts of the journal.
 func (f Format) Recover(ctx context.Context, request target.Request, abandon bool) (target.Recovery, error) {
 	s, err := f.connect(request)
 	if err != nil {
@@ -33,7 +33,71 @@ func (f Format) Recover(ctx context.Context, request target.Request, abandon boo
 	r := recovery{icebergSite: s, abandon: abandon, thorough: true}
 	r.Warnings = []string{}
 	err = r.recoverAll(ctx)
+	if err == nil && abandon {
+		err = r.salvageJournal(ctx)
+	}
+	if err == nil {
+		err = r.sweepJournal(ctx)
+	}
 	return r.Recovery, err
+}
+
+// salvageJournal commits a change of no rows, whose journal lacks the parts that are damaged.
+func (r *recovery) salvageJournal(ctx context.Context) error {
+	now, err := r.current(ctx)
+	if err != nil || now.table == nil || !r.isLocation(now.table.Location) {
+		return err
+	}
+	r.salvaging = true
+	defer func() { r.salvaging = false }()
+	h, err := r.historyOf(ctx, now)
+	if err != nil || len(h.lost) == 0 {
+		return err
+	}
+	change := target.Change{Conditions: target.Conditions{IfExists: target.Extend}, Notes: target.Notes{Mode: "recover"}}
+	t := &table{icebergSite: r.icebergSite, change: change, opened: now}
+	if t.state.Definition, err = describe(now.table); err != nil {
+		return t.unwritable(err)
+	}
+	st, err := t.Begin(ctx, *t.state.Definition)
+	if err != nil {
+		return err
+	}
+	if _, err := st.Commit(ctx, change); err != nil {
+		return err
+	}
+	r.warn("the table's record of its loads was damaged, and what %s held is forgotten: a load whose id it held would run again, and --only-new may need --since",
+		strings.Join(h.lost, " and "))
+	return nil
+}
+
+// cleanUpAfter deletes what a commit that has landed took out of the table's metadata and journal.
+func (r *recovery) cleanUpAfter(ctx context.Context, p proposal) error {
+	now, err := r.current(ctx)
+	if err != nil || p.creates() {
+		return err
+	}
+	before, _, err := r.readMetadata(ctx, p.Base.File)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	if err := r.removeExpired(ctx, before, now.table); err != nil {
+		return err
+	}
+	return r.sweepJournal(ctx)
+}
+
+// sweepJournal deletes the segments that dead loads wrote, and those that have long been replaced.
+func (r *recovery) sweepJournal(ctx context.Context) error {
+	now, err := r.current(ctx)
+	if err != nil || now.table == nil || !r.isLocation(now.table.Location) {
+		return err
+	}
+	h, err := r.historyOf(ctx, now)
+	if err != nil {
+		return err
+	}
+	return h.Sweep(ctx)
 }
 
 type recovery struct {
@@ -150,6 +214,11 @@ func (r *recovery) finishOrRollBack(ctx context.Context, run string, p *proposal
 		}
 		if err == nil {
 			_, err = r.abortUploads(ctx, runFolder(run))
+		}
+		if err == nil && p != nil {
+			if err := r.cleanUpAfter(ctx, *p); err != nil {
+				r.warn("some of the table's old metadata could not be deleted, and stays as orphan files: %v", err)
+			}
 		}
 		r.Finished++
 	case outcome == overtaken:

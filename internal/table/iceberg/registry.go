@@ -139,8 +139,15 @@ func (r folderRegistry) swap(ctx context.Context, p proposal, _ *metadata.Table,
 	switch {
 	case errors.Is(err, store.ErrPrecondition):
 		return receipt{}, fault.Mark(errContended, err)
-	case errors.Is(err, store.ErrRefused) || !r.Remote(): // A local write does not land later.
+	case errors.Is(err, store.ErrRefused) || err != nil && !r.Remote(): // A local write does not land later.
 		return receipt{}, fault.Mark(errRefused, err)
+	case err != nil:
+		return receipt{}, err
+	}
+	// After a long stall the name may have been free again, because later commits had deleted that version.
+	latest, err := r.hint(ctx)
+	if err == nil && latest > base+1 {
+		err = errContended
 	}
 	return receipt{}, err
 }
@@ -148,16 +155,18 @@ func (r folderRegistry) swap(ctx context.Context, p proposal, _ *metadata.Table,
 // finish writes the hint until it names the last version, since a slow writer
 // may have put an older one over a newer.
 func (r folderRegistry) finish(ctx context.Context, p proposal) error {
-	base, _ := strconv.Atoi(p.Base.Token)
-	for written, n := 0, base+1; written != n; {
-		written = n
-		_, err := r.Objects.Put(ctx, hintKey, []byte(strconv.Itoa(n)), store.PutOptions{})
+	for written := ""; ; {
+		at, err := r.current(ctx)
+		if err == nil && at.Token == written {
+			break
+		}
 		if err == nil {
-			n, err = r.lastFrom(ctx, n)
+			_, err = r.Objects.Put(ctx, hintKey, []byte(at.Token), store.PutOptions{})
 		}
 		if err != nil {
 			return fmt.Errorf("update %s: %w", r.url(hintKey), err)
 		}
+		written = at.Token
 	}
 	return r.Objects.Delete(ctx, store.Object{Key: p.Key})
 }

@@ -53,9 +53,9 @@ func partitionOf(table *metadata.Table, file iceberg.DataFile) partitionID {
 }
 
 // listedFiles picks exactly these data files, with the delete files that refer only to them.
-// It is a conflict if one is no longer live. So it is if one has lost rows since the table
-// was opened, because the files that take its place would bring those rows back.
-func (t *table) listedFiles(ctx context.Context, now *metadata.Table, old []iceberg.ManifestFile, urls []string) (selector, error) {
+// It is a conflict if one is no longer live. So it is if one has lost rows since that
+// sequence number, because the files that take its place would bring those rows back.
+func (t *table) listedFiles(ctx context.Context, now *metadata.Table, old []iceberg.ManifestFile, urls []string, since int64) (selector, error) {
 	if len(urls) == 0 {
 		return nil, nil
 	}
@@ -92,7 +92,7 @@ func (t *table) listedFiles(ctx context.Context, now *metadata.Table, old []iceb
 		switch {
 		case err != nil:
 			return nil, err
-		case toListed && entry.SequenceNum() > t.since:
+		case toListed && entry.SequenceNum() > since:
 			return nil, t.conflict(errors.New("rows have been deleted from the files that were to be replaced"))
 		case toListed && !toOthers:
 			picked[plainURL(file.FilePath())] = true

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -10,8 +11,9 @@ import (
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
-// writeSnapshot writes the manifests of a change, and adds their snapshot to w.table.
-func (st *stage) writeSnapshot(ctx context.Context, w *snapshotWriter, change target.Change) error {
+// writeSnapshot writes the manifests of a change, and adds their snapshot to the draft's table.
+func (st *stage) writeSnapshot(ctx context.Context, d *draft) error {
+	w, change := d.snapshotWriter, d.change
 	spec, _ := w.table.Spec(w.table.SpecID)
 	fields := activeFields(spec)
 	partitions := make([]tuple, len(st.ledger.files))
@@ -29,7 +31,7 @@ func (st *stage) writeSnapshot(ctx context.Context, w *snapshotWriter, change ta
 	if err != nil {
 		return st.conflict(err)
 	}
-	listed, err := st.listedFiles(ctx, w.table, old, change.Remove.Files)
+	listed, err := st.listedFiles(ctx, w.table, old, change.Remove.Files, d.since)
 	if err != nil {
 		return err
 	}
@@ -48,7 +50,20 @@ func (st *stage) writeSnapshot(ctx context.Context, w *snapshotWriter, change ta
 	if err := w.carry(ctx, old, anyOf(inReplacedScope, listed, emptied)); err != nil {
 		return err
 	}
-	return w.finish(ctx, change)
+	list, err := w.writeList(ctx, w.table.SnapshotID, w.table.LastSequenceNumber+1)
+	if err != nil {
+		return err
+	}
+	summary := w.summary(change)
+	if d.replaced != nil {
+		text, err := json.Marshal(d.replaced)
+		if err != nil {
+			return err
+		}
+		summary[formerEntry] = string(text)
+	}
+	w.table.Commit(w.id, list, summary)
+	return nil
 }
 
 // tally counts the files that a snapshot adds, or those it removes.
@@ -116,4 +131,6 @@ func (w *snapshotWriter) summary(change target.Change) map[string]string {
 const (
 	loadIDEntry = "athenaload.load-id"
 	labelEntry  = "athenaload.label"
+	// formerEntry holds, for an overwrite, the metadata.Former that undoes it.
+	formerEntry = "athenaload.former"
 )

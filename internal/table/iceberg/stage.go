@@ -29,6 +29,8 @@ type stage struct {
 	// proposing is set once the run has files in the metadata folder too.
 	proposing bool
 	closed    bool
+	// cleanUp, once the commit has landed, deletes what the table no longer names.
+	cleanUp func(context.Context) error
 }
 
 // Begin takes the lease that tells recovery of the stage's files. Uploads end with ctx.

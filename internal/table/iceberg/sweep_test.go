@@ -15,6 +15,8 @@ import (
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
+	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -23,21 +25,28 @@ type scenario struct {
 	mode     target.Mode
 	register target.Register
 	old, new []string
+	// undone is the mode of the load that an undo takes back.
+	undone target.Mode
+	// busy has the load write journal segments, expire snapshots and delete metadata files.
+	busy bool
 }
 
-func (s scenario) String() string { return fmt.Sprint(s.mode, "/", s.register) }
+func (s scenario) String() string { return fmt.Sprint(s.mode, s.undone, "/", s.register, "/", s.busy) }
 
 func scenarios() []scenario {
 	old := rows("1 eu a", "2 eu b", "3 us c")
 	return []scenario{
-		{target.Error, target.RegisterGlue, nil, rows("1 us x")},
-		{target.Error, target.RegisterAthena, nil, rows("1 us x")},
-		{target.Ignore, target.RegisterNone, nil, rows("1 us x")},
-		{target.Append, target.RegisterGlue, old, rows("1 eu a", "1 us x", "2 eu b", "3 us c")},
-		{target.Overwrite, target.RegisterGlue, old, rows("1 us x")},
-		{target.Overwrite, target.RegisterNone, old, rows("1 us x")},
-		{target.OverwritePartitions, target.RegisterGlue, old, rows("1 eu a", "1 us x", "2 eu b")},
-		{target.Upsert, target.RegisterGlue, old, rows("1 us x", "2 eu b", "3 us c")},
+		{mode: target.Error, register: target.RegisterGlue, new: rows("1 us x")},
+		{mode: target.Error, register: target.RegisterAthena, new: rows("1 us x")},
+		{mode: target.Ignore, register: target.RegisterNone, new: rows("1 us x")},
+		{mode: target.Append, register: target.RegisterGlue, old: old, new: rows("1 eu a", "1 us x", "2 eu b", "3 us c")},
+		{mode: target.Overwrite, register: target.RegisterGlue, old: old, new: rows("1 us x")},
+		{mode: target.Overwrite, register: target.RegisterNone, old: old, new: rows("1 us x")},
+		{mode: target.OverwritePartitions, register: target.RegisterGlue, old: old, new: rows("1 eu a", "1 us x", "2 eu b")},
+		{mode: target.Upsert, register: target.RegisterGlue, old: old, new: rows("1 us x", "2 eu b", "3 us c")},
+		{mode: target.Append, register: target.RegisterNone, old: old, new: rows("1 eu a", "1 us x", "2 eu b", "3 us c"), busy: true},
+		{mode: target.Undo, register: target.RegisterGlue, old: rows("1 eu a", "1 us x", "2 eu b", "3 us c"), new: old, undone: target.Append},
+		{mode: target.Undo, register: target.RegisterGlue, old: rows("1 us x"), new: old, undone: target.Overwrite},
 	}
 }
 
@@ -51,10 +60,22 @@ func sweepStep() int64 {
 
 func (s scenario) setUp(w *world) job {
 	w.format.LeaseTerm = time.Hour // No heartbeat shifts the calls.
-	if s.old != nil {
+	j := job{mode: s.mode, rows: rows("1 us x"), inputs: rows("/in/x"), client: "victim", change: withID("swept")}
+	switch {
+	case s.undone != "":
+		w.load(job{mode: target.Error, rows: s.new})
+		w.load(job{mode: s.undone, rows: j.rows, inputs: j.inputs})
+		j.undo = 2
+	case s.old != nil:
 		w.load(job{mode: target.Error, rows: s.old})
 	}
-	return job{mode: s.mode, rows: rows("1 us x"), client: "victim", change: withID("swept")}
+	if s.busy {
+		w.format.retention = retention{newest: 1, batch: 1}
+		w.setProperty("write.metadata.previous-versions-max", "1")
+		w.load(job{mode: target.Append, inputs: manyInputs("old")})
+		j.inputs = manyInputs("x")
+	}
+	return j
 }
 
 // check holds the load to what it reported, before and after a recovery, and repeats one that was pending.
@@ -72,9 +93,14 @@ func (s scenario) check(w *world, j job, at string, err error) {
 		if !slices.ContainsFunc(allowed, func(want []string) bool { return slices.Equal(got, want) }) {
 			w.t.Fatalf("at %s the load gave %v, and %s recovery the table holds %q", at, err, when, got)
 		}
+		if when == "after" && slices.Contains(w.inputs(), j.inputs[0]) != slices.Contains(got, j.rows[0]) {
+			w.t.Fatalf("at %s the table holds %q, and its record of inputs disagrees", at, got)
+		}
+		// A segment of the commit that is still to come may be a running load's.
+		isNext := func(url string) bool { return strings.Contains(url, journal.Folder+"_3-") && slices.Equal(got, s.old) }
 		if when == "before" {
 			w.recover(false)
-		} else if strays := v.strays(); len(strays) > 0 || got == nil && v.url != "" {
+		} else if strays := slices.DeleteFunc(v.strays(), isNext); len(strays) > 0 || got == nil && v.url != "" {
 			w.t.Fatalf("at %s the load gave %v, and left %q and the table %q", at, err, strays, v.url)
 		}
 	}
@@ -102,7 +128,7 @@ func TestAFaultAtEveryCall(t *testing.T) {
 		},
 	}
 	for _, s := range scenarios() {
-		if testing.Short() && s.mode != target.Upsert {
+		if testing.Short() && s.mode != target.Upsert && !s.busy {
 			continue
 		}
 		seed := remote(t, s.register)
@@ -215,7 +241,7 @@ func (d fullDisk) Uploads(ctx context.Context, prefix string) iter.Seq2[store.Up
 
 func TestAFullDiskAtEveryWrite(t *testing.T) {
 	t.Parallel()
-	for _, s := range []scenario{scenarios()[0], scenarios()[7]} {
+	for _, s := range []scenario{scenarios()[0], scenarios()[7], scenarios()[8], scenarios()[10]} {
 		for _, lasting := range []bool{false, true} {
 			for at, reached := int64(1), true; reached; at += sweepStep() {
 				w := local(t)
@@ -263,25 +289,41 @@ func TestAPendingLoadThatWasOvertakenIsRolledBack(t *testing.T) {
 	w.holds("1 eu a", "3 eu c")
 }
 
+func TestTheJournalTellsWhatBecameOfALoadWhoseSnapshotExpired(t *testing.T) {
+	for _, lands := range []bool{true, false} {
+		w := remote(t, target.RegisterGlue)
+		w.format = Format{LeaseTerm: time.Hour, retention: retention{newest: 1, batch: 1}}
+		w.load(job{mode: target.Error, rows: rows("1 eu a")})
+		later := []*staged{w.staged(job{mode: target.Append}), w.staged(job{mode: target.Append})}
+		w.dieAtSwap(job{mode: target.Append, rows: rows("2 eu b")}, lands)
+		for _, stage := range later {
+			must(stage.commit(t.Context()))(t)
+		}
+		if got := w.recover(false); lands && got.Finished != 1 || !lands && got.RolledBack != 1 {
+			t.Errorf("landed %t: got %+v", lands, got)
+		}
+		if lands {
+			w.holds("1 eu a", "2 eu b")
+		} else {
+			w.holds("1 eu a")
+		}
+	}
+}
+
 func TestFilesStayIfExpiryHidesWhetherTheirLoadLanded(t *testing.T) {
 	w := remote(t, target.RegisterGlue)
 	w.format.LeaseTerm = time.Hour
 	w.load(job{mode: target.Error, rows: rows("1 eu a")})
-	later := w.staged(job{mode: target.Append, rows: rows("3 eu c")})
 	w.dieAtSwap(job{mode: target.Append, rows: rows("2 eu b")}, true)
-	must(later.commit(t.Context()))(t)
-	w.editMetadata(func(text string) string {
-		return strings.Replace(text, `"snapshots":[`+text[strings.Index(text, `"snapshots":[`)+len(`"snapshots":[`):strings.LastIndex(text, `{"snapshot-id"`)], `"snapshots":[`, 1)
+	w.asAnEngine(func(table *metadata.Table) {
+		forgetJournal(table)
+		w.commitNothing(table)
+		expireAll(table)
 	})
-	if v := w.view(); len(v.Snapshots) != 1 {
-		t.Fatalf("%d snapshots remain", len(v.Snapshots))
-	}
 	if got := w.recover(false); got.Abandoned != 1 || len(got.Warnings) != 1 {
 		t.Errorf("got %+v", got)
 	}
-	if got := w.view().rows(); len(got) != 3 {
-		t.Errorf("got %q", got)
-	}
+	w.hasRows("1 eu a", "2 eu b")
 }
 
 func TestAProposalWhoseFilesWereVacuumedIsNotCommitted(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/internal/table/journal"
+	"github.com/athenaload/athenaload/internal/table/site"
 )
 
 // verdict is what became of a proposal.
@@ -22,7 +24,7 @@ const (
 	overtaken
 	// refused: this process's swap did not happen and will not, though another's could.
 	refused
-	// untraceable: the table has been dropped, or has expired the snapshots that would tell.
+	// untraceable: the table has been dropped, or neither its snapshots nor its journal tell.
 	untraceable
 )
 
@@ -74,7 +76,32 @@ func (s *icebergSite) trace(ctx context.Context, p proposal, proposed *metadata.
 	case now.pointer == p.Base || p.Athena && proposed != nil && s.madeFor(now.table, proposed):
 		return finding{verdict: undecided, now: now}, nil
 	}
-	return finding{verdict: judge(p, now.table), now: now}, nil
+	found := finding{verdict: judge(p, now.table), now: now}
+	if found.verdict == untraceable && now.table != nil && (p.creates() || now.table.UUID == p.TableUUID) {
+		found.verdict, err = s.judgeByJournal(ctx, p, now)
+	}
+	return found, err
+}
+
+// judgeByJournal finds out what became of a proposal when the snapshot with its sequence number has expired.
+func (s *icebergSite) judgeByJournal(ctx context.Context, p proposal, now version) (verdict, error) {
+	var record journal.Record
+	var found bool
+	h, err := s.historyOf(ctx, now)
+	if err == nil {
+		record, found, err = h.Find(ctx, p.Sequence)
+	}
+	switch {
+	case errors.Is(err, site.ErrDamaged):
+		return untraceable, nil
+	case err != nil:
+		return undecided, err
+	case found && record.Ref.Snapshot == p.SnapshotID:
+		return landed, nil
+	case found || h.vouchesFor(p.Sequence):
+		return overtaken, nil
+	}
+	return untraceable, nil
 }
 
 // judge looks for the snapshot with the proposal's sequence number, which only one commit ever gets.

@@ -21,7 +21,7 @@ func (t *Table) Next(file string) *Table {
 	maps.Copy(next.Refs, t.Refs)
 
 	log := append(slices.Clone(t.MetadataLog), metadataLogEntry{file, t.LastUpdated})
-	kept := max(t.Properties.GetInt("write.metadata.previous-versions-max", 100), 1)
+	kept := max(t.Properties.GetInt("write.metadata.previous-versions-max", t.Properties.GetInt("vacuum_max_metadata_files_to_keep", 100)), 1)
 	next.MetadataLog = log[max(len(log)-kept, 0):]
 	return &next
 }
@@ -151,9 +151,9 @@ func (t *Table) Commit(id int64, manifestList string, summary map[string]string)
 	})
 	t.SnapshotID = &id
 	t.SnapshotLog = append(t.SnapshotLog, snapshotLogEntry{id, t.LastUpdated})
-	main := t.Refs["main"]
+	main := t.Refs[mainBranch]
 	main.SnapshotID, main.Type = id, "branch"
-	t.Refs["main"] = main
+	t.Refs[mainBranch] = main
 }
 
 // Succeed returns t, the first version of a table, as the successor of an empty

@@ -92,6 +92,8 @@ func (s *Snapshot) MarshalJSON() ([]byte, error) {
 	return json.Marshal((*plainSnapshot)(s))
 }
 
+const mainBranch = "main"
+
 type ref struct {
 	SnapshotID     int64  `json:"snapshot-id"`
 	Type           string `json:"type"`
@@ -215,35 +217,18 @@ func (t *Table) Field(id int) (iceberg.NestedField, bool) {
 
 // Current returns the snapshot that readers see, or nil if there is none.
 func (t *Table) Current() *Snapshot {
+	if t.SnapshotID == nil {
+		return nil
+	}
+	return t.Snapshot(*t.SnapshotID)
+}
+
+// Snapshot returns the snapshot with that id, or nil.
+func (t *Table) Snapshot(id int64) *Snapshot {
 	for i := range slices.Backward(t.Snapshots) {
-		if t.SnapshotID != nil && t.Snapshots[i].ID == *t.SnapshotID {
+		if t.Snapshots[i].ID == id {
 			return &t.Snapshots[i]
 		}
 	}
 	return nil
-}
-
-// History returns the current snapshot and those that led to it, newest first.
-// Snapshots that a rollback undid, or that are on other branches, are left out
-// unless expiry has broken the chain that would show it.
-func (t *Table) History() []Snapshot {
-	byID := make(map[int64]Snapshot, len(t.Snapshots))
-	for _, s := range t.Snapshots {
-		byID[s.ID] = s
-	}
-	var history []Snapshot
-	for id := t.SnapshotID; id != nil; id = history[len(history)-1].ParentID {
-		snapshot, ok := byID[*id]
-		if !ok {
-			for _, s := range slices.Backward(t.Snapshots) {
-				if s.SequenceNumber < history[len(history)-1].SequenceNumber {
-					history = append(history, s)
-				}
-			}
-			break
-		}
-		delete(byID, *id)
-		history = append(history, snapshot)
-	}
-	return history
 }

@@ -63,13 +63,41 @@ func TestACommitKeepsWhatOthersWrote(t *testing.T) {
 	}
 }
 
-func TestHistoryLeavesOutWhatWasRolledBackAndCrossesExpiry(t *testing.T) {
-	var got []int64
-	for _, snapshot := range parse(t, foreign).History() {
-		got = append(got, snapshot.SequenceNumber)
+func TestExpiryKeepsWhatTheTableAsksFor(t *testing.T) {
+	const newest = 9007199254740993
+	plain := strings.Replace(foreign, `,"min-snapshots-to-keep":7`, "", 1)
+	with := func(properties string) string { return `{"properties":{` + properties + `},` + plain[1:] }
+	for name, c := range map[string]struct {
+		text string
+		want []int64
+	}{
+		"a tag":            {plain, []int64{1, newest}},
+		"main's own count": {foreign, []int64{1, 3, newest}},
+		"a count":          {with(`"history.expire.min-snapshots-to-keep":"2"`), []int64{1, 3, newest}},
+		"an age":           {with(`"history.expire.max-snapshot-age-ms":"9000000000000"`), []int64{1, 3, 4, newest}},
+		"Athena's age":     {with(`"vacuum_max_snapshot_age_seconds":"9000000000"`), []int64{1, 3, 4, newest}},
+		"no collection":    {with(`"gc.enabled":"false"`), []int64{1, 3, 4, newest}},
+		"a branch":         {strings.Replace(plain, `1,"type":"tag"`, `4,"type":"branch"`, 1), []int64{3, 4, newest}},
+		"statistics":       {strings.Replace(plain, `9007199254740993,"statistics-path"`, `4,"statistics-path"`, 1), []int64{1, 4, newest}},
+	} {
+		table := parse(t, c.text)
+		table.Expire(func(Snapshot) bool { return true })
+		var got []int64
+		for _, snapshot := range table.Snapshots {
+			got = append(got, snapshot.ID)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
 	}
-	if want := []int64{5, 3, 1}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
+}
+
+func TestExpiryLeavesNoGapInTheLog(t *testing.T) {
+	table := parse(t, foreign).Next("old")
+	table.SnapshotLog = []snapshotLogEntry{{1, 1}, {4, 2}, {3, 3}}
+	table.Expire(func(s Snapshot) bool { return s.ID == 4 })
+	if want := []snapshotLogEntry{{3, 3}}; !slices.Equal(table.SnapshotLog, want) {
+		t.Errorf("got %v, want %v", table.SnapshotLog, want)
 	}
 }
 
