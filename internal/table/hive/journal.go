@@ -97,7 +97,9 @@ func (s *tableSite) readHeaderAndPhase(ctx context.Context, number int64) (heade
 
 // openRoot returns the journal as the root has it. It fails if the stored definition knows of a later root.
 func (s *tableSite) openRoot(found foundRoot, stored *definitionRecord) (*journal.Journal, error) {
-	if stored != nil && stored.Journal > found.Entry && (!found.unfinished || stored.Journal != found.head) {
+	// The definition is stored before its entry is finished, and that entry may yet be abandoned.
+	explained := found.unfinished || found.Gap && found.damage == nil
+	if stored != nil && stored.Journal > found.Entry && (!explained || stored.Journal > found.head) {
 		return nil, journal.Damaged(s.Objects.URL(entryKey(stored.Journal)), errors.New("it, its status or a later entry is missing or unreadable"))
 	}
 	return journal.Open(s.Objects, s.Objects.URL(entryKey(found.Entry)), found.holder.Journal)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -36,12 +37,14 @@ type scenario struct {
 var scenarios = []scenario{
 	{"error", nil, job{mode: target.Error, columns: "a bigint, p string", by: "p", files: []string{"x:new x", "y:new y"}}},
 	{"ignore", nil, job{mode: target.Ignore, files: []string{":new"}, tweak: func(r *target.Request) { r.Register, r.LoadID = target.RegisterGlue, "n" }}},
-	{"overwrite", []job{oldTable}, overwrite},
+	{"overwrite", []job{oldTable.reading("/a")}, overwrite.reading("/b")},
 	{"overwrite with other keys and format", []job{oldTable}, job{
 		mode: target.Overwrite, columns: "a bigint, p string, q int", by: "p q", format: writers.ORC, files: []string{"x,1:new"},
 		tweak: func(r *target.Request) { r.Projection = true },
 	}},
 	{"append", []job{oldTable}, job{mode: target.Append, columns: "a bigint, p string, b string", by: "p", files: []string{"w:new w", "x:new x"}, tweak: withID("n")}},
+	{"append of many inputs", []job{single(target.Error, "old").with(viaGlue).reading(manyPaths("/a")...)}, single(target.Append, "new").reading(manyPaths("/b")...)},
+	{"undo", []job{oldTable.reading("/a"), byP(target.Append, "w:bad", "x:bad").with(withID("n")).reading("/b")}, undoing(2)},
 	{"append of a struct field", []job{oldNested}, grown},
 	{"overwrite-partitions", []job{oldTable, {mode: target.Append, columns: "a bigint, p string", by: "p", files: []string{"x:more x"}}},
 		job{mode: target.OverwritePartitions, columns: "a bigint, p string", by: "p", files: []string{"w:new w", "x:new x"}}},
@@ -81,6 +84,8 @@ func isRead(operation string) bool {
 	return slices.ContainsFunc([]string{"Get", "List", "Head", "BatchGet"}, func(verb string) bool { return strings.HasPrefix(operation, verb) })
 }
 
+var anySegment = regexp.MustCompile(`-[a-z2-7]{10}\.inputs$`)
+
 // callNames tells calls apart in a way that does not depend on how parallel ones interleave.
 type callNames struct {
 	mu   sync.Mutex
@@ -92,7 +97,7 @@ func (n *callNames) next(c fakeaws.Call) string {
 	defer n.mu.Unlock()
 	name := c.Operation
 	if c.Service == fakeaws.S3 {
-		name += " " + anyRun.ReplaceAllString(c.Key, "RUN")
+		name += " " + anySegment.ReplaceAllString(anyRun.ReplaceAllString(c.Key, "RUN"), ".inputs")
 	}
 	if n.seen == nil {
 		n.seen = map[string]int{}
@@ -171,16 +176,21 @@ func sweep(t *testing.T, calls []fakeaws.Call, kinds []injection, test func(t *t
 	}
 }
 
+// stateAndJournal is the table's state, with the changes and inputs that it records.
+func (w *world) stateAndJournal() string { return w.state() + "\n" + strings.Join(w.recorded(), "\n") }
+
 func TestEveryFaultAtEveryCallOfALoad(t *testing.T) {
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			clean := s.setUp(t)
-			oldState, oldFiles := clean.state(), clean.data()
+			oldState, oldFiles := clean.stateAndJournal(), clean.data()
+			clean.fake.ResetCalls()
 			clean.loaded(s.load)
-			newState, newFiles := clean.state(), clean.data()
+			calls := clean.fake.Calls()
+			newState, newFiles := clean.stateAndJournal(), clean.data()
 
-			sweep(t, clean.fake.Calls(), injections, func(t *testing.T, call string, how injection) {
+			sweep(t, calls, injections, func(t *testing.T, call string, how injection) {
 				w := s.setUp(t)
 				ctx, interrupt := context.WithCancel(t.Context())
 				defer interrupt()
@@ -202,15 +212,15 @@ func TestEveryFaultAtEveryCallOfALoad(t *testing.T) {
 				case errors.Is(err, fault.ErrPending):
 					allowed = append(allowed, newState)
 				}
-				if len(allowed) == 1 && w.state() != allowed[0] {
-					t.Errorf("after the error %v, the table is\n%s\nand should be\n%s", err, w.state(), allowed[0])
+				if len(allowed) == 1 && w.stateAndJournal() != allowed[0] {
+					t.Errorf("after the error %v, the table is\n%s\nand should be\n%s", err, w.stateAndJournal(), allowed[0])
 				}
 				if litter := w.litter(); how.interrupt && len(allowed) == 1 && len(litter) > 0 {
 					t.Errorf("an interrupt left %q", litter)
 				}
 				w.recovered()
-				if !slices.Contains(allowed, w.state()) {
-					t.Errorf("after the error %v and recovery, the table is\n%s\nand should be\n%s", err, w.state(), strings.Join(allowed, "\nor\n"))
+				if !slices.Contains(allowed, w.stateAndJournal()) {
+					t.Errorf("after the error %v and recovery, the table is\n%s\nand should be\n%s", err, w.stateAndJournal(), strings.Join(allowed, "\nor\n"))
 				}
 				if litter := w.litter(); len(litter) > 0 {
 					t.Errorf("after the error %v, recovery left %q", err, litter)
@@ -224,11 +234,11 @@ func TestEveryFaultAtEveryCallOfALoad(t *testing.T) {
 }
 
 func TestEveryFaultAtEveryCallOfARecovery(t *testing.T) {
-	s := scenario{before: []job{oldTable}, load: overwrite}
+	s := scenario{before: []job{oldTable.reading("/a")}, load: overwrite.reading(manyPaths("/b")...)}
 	reference := s.setUp(t)
-	oldState := reference.state()
+	oldState := reference.stateAndJournal()
 	reference.loaded(s.load)
-	newState := reference.state()
+	newState := reference.stateAndJournal()
 	kinds := []injection{injections[0], injections[2], injections[5]}
 
 	for name, death := range map[string]struct {
@@ -263,8 +273,8 @@ func TestEveryFaultAtEveryCallOfARecovery(t *testing.T) {
 					t.Fatal("the call was never made")
 				}
 				w.recovered()
-				if litter := w.litter(); w.state() != death.want || len(litter) > 0 {
-					t.Errorf("after the error %v, the table is\n%s\nwith %q, and should be\n%s", err, w.state(), litter, death.want)
+				if litter := w.litter(); w.stateAndJournal() != death.want || len(litter) > 0 {
+					t.Errorf("after the error %v, the table is\n%s\nwith %q, and should be\n%s", err, w.stateAndJournal(), litter, death.want)
 				}
 			})
 		})

@@ -85,6 +85,9 @@ type job struct {
 	// origin is that of every column, and extraFields what the table is to remember.
 	origin      schema.Origin
 	extraFields string
+	inputs      target.Inputs
+	// undoes makes the job an undo of that entry.
+	undoes int64
 }
 
 func (w *world) must(err error) {
@@ -147,6 +150,7 @@ func (w *world) stage(ctx context.Context, j job) (target.Stage, target.Skip, er
 	if skip := table.State().Skip; skip != "" {
 		return nil, skip, nil
 	}
+	table.(*openTable).change.Notes.Inputs = j.inputs
 	stage, err := table.Begin(ctx, w.definition(j))
 	if err != nil {
 		return nil, "", err
@@ -185,6 +189,9 @@ func (w *world) staged(j job) *stage {
 }
 
 func (w *world) loadIn(ctx context.Context, j job) (target.Outcome, error) {
+	if j.mode == target.Undo {
+		return j.hive().Undo(ctx, w.request(j), j.undoes)
+	}
 	stage, skip, err := w.stage(ctx, j)
 	if stage == nil {
 		return target.Outcome{Skip: skip}, err
@@ -328,8 +335,9 @@ func (w *world) state() string {
 // litter lists open uploads, and records other than those that stay.
 func (w *world) litter() []string {
 	var litter []string
-	for key := range w.objects() {
-		kept := key == definitionKey || strings.HasPrefix(key, logFolder) || strings.HasPrefix(key, loadIDFolder)
+	objects := w.objects()
+	for key := range objects {
+		kept := key == definitionKey || strings.HasPrefix(key, logFolder) || strings.HasPrefix(key, loadIDFolder) || isSegmentInUse(objects, key)
 		if strings.HasPrefix(key, site.RecordsFolder) && !kept {
 			litter = append(litter, key)
 		}
