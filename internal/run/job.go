@@ -244,7 +244,11 @@ func (j *sharedJob) require(ctx context.Context, step job.Step, command string) 
 
 // declare settles the declarations as the plan did.
 func (j *sharedJob) declare(report *Report) (*declared, error) {
-	return j.session.declare(j.to.format.Traits(), j.plan.Base, report)
+	d, err := j.session.declare(j.to.format.Traits(), j.plan.Base, report)
+	if err == nil {
+		d.loadedAt = j.plan.LoadedAt
+	}
+	return d, err
 }
 
 // checkMaxErrors applies the limit to the shards together.

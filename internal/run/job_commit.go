@@ -77,6 +77,12 @@ func (j *sharedJob) commitShards(ctx context.Context, report *Report) (target.Ou
 		return target.Outcome{}, err
 	}
 	j.session.describe(report, d, rows)
+	notes := j.session.newInputNotes()
+	defer notes.close()
+	if report.Inputs, err = j.noteInputs(ctx, outputs, notes); err != nil {
+		return target.Outcome{}, err
+	}
+	report.SkippedInputs = j.plan.SkippedInputs
 
 	// An earlier commit has put the bad records in place before it recorded its intent.
 	_, err = j.folder.Intent(ctx, j.plan.Run)
@@ -88,6 +94,8 @@ func (j *sharedJob) commitShards(ctx context.Context, report *Report) (target.Ou
 		return target.Outcome{}, err
 	}
 	change, intent := j.to.request.Change(), job.Intent{Attempts: make([]string, len(outputs))}
+	change.Conditions.NewInputs, change.Notes.Since = j.plan.NewAfter, j.plan.NewSince
+	change.Notes.Rows, change.Notes.Rejected, change.Notes.Inputs = rows.count.Rows, rows.count.Rejected, notes.inputs(ctx)
 	for shard, output := range outputs {
 		if isNeeded(output, rows.count) {
 			intent.Attempts[shard], change.Add = output.Part.Attempt, append(change.Add, output.Part)

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -8,9 +9,12 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/run/job"
+	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -69,12 +73,13 @@ type planner struct {
 	to      destination
 	format  target.JobFormat
 	folder  job.Folder
+	inputs  []Input
 	sources *sources
 	report  *Report
 }
 
 func (s *Session) planJob(ctx context.Context, shards int, inputs []Input, report *JobReport) (err error) {
-	p, id := planner{session: s, report: &report.Report}, s.settings.LoadID
+	p, id := planner{session: s, inputs: inputs, report: &report.Report}, s.settings.LoadID
 	if p.to, err = s.destination(ctx); err != nil {
 		return err
 	}
@@ -85,13 +90,14 @@ func (s *Session) planJob(ctx context.Context, shards int, inputs []Input, repor
 		return err
 	}
 	if report.Plan.State == job.Committed {
-		p.report.Status = Status(target.AlreadyLoaded)
-		return nil
+		return p.repeatCommitted(ctx)
 	}
 	if len(report.Plan.Kept) > 0 {
 		return fault.Config("an earlier job with --load-id %q may have been committed; see whether the table has its rows, and choose another id", id)
 	}
-	if p.sources, err = s.findSources(ctx, inputs, p.report); err != nil {
+	p.sources, err = s.findSources(ctx, inputs, p.report)
+	defer p.sources.close()
+	if err != nil {
 		return err
 	}
 	next, err := p.draft(shards)
@@ -110,31 +116,66 @@ func (s *Session) planJob(ctx context.Context, shards int, inputs []Input, repor
 	return report.setState(ctx, p.folder, report.Plan)
 }
 
+// repeatCommitted answers for a job that has been loaded, unless its inputs have more files by now.
+func (p planner) repeatCommitted(ctx context.Context) error {
+	s := p.session
+	in, err := s.findSources(ctx, p.inputs, p.report)
+	defer in.close()
+	switch {
+	case errors.Is(err, fault.ErrConfig) && !s.settings.OnlyNew:
+		// The inputs have been cleared away since.
+	case err != nil:
+		return err
+	case in.scanned || s.settings.OnlyNew:
+		// Only the journal is wanted, so the guards of the job's mode have no say.
+		p.to.request.Mode, p.to.request.ReadOnly = target.Append, true
+		table, err := s.openTable(ctx, p.to, in, p.report)
+		if err == nil {
+			err = s.checkRepeatedID(ctx, in, table.State().Journal, nil, p.report)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	p.report.Status = Status(target.AlreadyLoaded)
+	return nil
+}
+
 // draft returns a plan, as far as it follows from the settings and the inputs.
 func (p planner) draft(shards int) (plan job.Plan, err error) {
 	s := p.session
-	plan = job.Plan{State: job.Open, Shards: shards, Inputs: len(p.sources.list)}
+	plan = job.Plan{State: job.Open, Shards: shards}
 	plan.ReusesNames = p.to.format.Traits().ReusesNames && s.settings.IfExists != target.Append
-	for _, source := range p.sources.list {
-		if !utf8.ValidString(source.Path) {
-			return plan, fault.Config("the input %q has a name that is not UTF-8, which a plan cannot hold; rename it", source.Path)
-		}
-		plan.InputBytes += source.Size
-	}
 	stored := planSettings{Settings: s.settings, TableFormat: p.to.format.Name(), Destination: s.connectionDigest(), KeepsRejects: s.keepsRejects()}
 	stored.Execution = execute
-	plan.Settings, err = json.Marshal(stored)
-	plan.Digest = p.digest(plan.Settings, shards)
+	if plan.Settings, err = json.Marshal(stored); err != nil {
+		return plan, err
+	}
+	plan.Digest, err = p.digest(plan.Settings, shards)
 	return plan, err
 }
 
-func (p planner) digest(settings []byte, shards int) string {
+// digest covers every file. With OnlyNew it covers only the inputs as they were
+// given, so that a file which lands meanwhile does not keep a job from being taken up again.
+func (p planner) digest(settings []byte, shards int) (string, error) {
 	digest := sha256.New()
 	digest.Write(fmt.Appendln(nil, string(settings), shards))
-	for _, source := range p.sources.list {
+	if p.session.settings.OnlyNew {
+		for _, in := range p.inputs {
+			digest.Write(fmt.Appendf(nil, "%q\n", in.Name))
+		}
+		return fmt.Sprintf("%x", digest.Sum(nil)), nil
+	}
+	for source, err := range p.sources.list.All() {
+		if err != nil {
+			return "", err
+		}
+		if location.Parse(source.Path).OnS3() {
+			source.ModTime = 0 // The ETag says more.
+		}
 		digest.Write(fmt.Appendf(nil, "%q %d %q %d\n", source.Path, source.Size, source.ETag, source.ModTime))
 	}
-	return fmt.Sprintf("%x", digest.Sum(nil))
+	return fmt.Sprintf("%x", digest.Sum(nil)), nil
 }
 
 // repeats reports whether a draft asks for what an open plan does. Another
@@ -145,7 +186,11 @@ func (p planner) repeats(open, draft job.Plan) bool {
 		return false
 	}
 	respelled, err := json.Marshal(stored)
-	return err == nil && string(respelled) == string(draft.Settings) && open.Digest == p.digest(open.Settings, draft.Shards)
+	if err != nil || string(respelled) != string(draft.Settings) {
+		return false
+	}
+	digest, err := p.digest(open.Settings, draft.Shards)
+	return err == nil && digest == open.Digest
 }
 
 // replace stores a plan in the place of none, or of an aborted one. It returns the plan that then stands.
@@ -159,18 +204,45 @@ func (p planner) replace(ctx context.Context, old, next job.Plan) (job.Plan, err
 	if err != nil {
 		return old, err
 	}
-	next.Job, next.Skip = p.format.NewJob(table), table.State().Skip
+	next.Job = p.format.NewJob(table)
+	if err := p.fill(ctx, table, &next); err != nil {
+		return old, errors.Join(err, p.folder.Clear(context.WithoutCancel(ctx), next.Run))
+	}
 	if next.Skip != "" {
 		// A job with nothing to do is stored too, so that the steps queued behind this one succeed.
 		next.State = job.Aborted
-	} else if err := p.writeShards(ctx, table, &next); err != nil {
-		return old, errors.Join(err, p.folder.Clear(context.WithoutCancel(ctx), next.Run))
 	}
 	stands, err := p.folder.Replace(ctx, old, next)
 	if err == nil && stands.Run != next.Run {
 		err = p.folder.Clear(ctx, next.Run)
 	}
 	return stands, err
+}
+
+// fill chooses the job's files and stores its records, or finds that it has nothing to do.
+func (p planner) fill(ctx context.Context, table target.Table, plan *job.Plan) error {
+	s, state := p.session, table.State()
+	plan.Skip = state.Skip
+	if state.Skip == target.AlreadyLoaded {
+		return s.checkRepeatedID(ctx, p.sources, state.Journal, nil, p.report)
+	}
+	if state.Skip != "" {
+		return nil
+	}
+	chosen, err := s.selectSources(ctx, p.sources, state.Journal, nil, p.report)
+	defer chosen.notes.close()
+	if err != nil {
+		return err
+	}
+	plan.Inputs, plan.InputBytes, plan.SkippedInputs = p.sources.list.Len(), p.sources.list.Length(), p.report.SkippedInputs
+	if s.isUpToDate(p.sources, p.report) {
+		plan.Skip = target.Skip(UpToDate)
+		return nil
+	}
+	if err := p.writeShards(ctx, table, plan); err != nil {
+		return err
+	}
+	return p.keepSelection(ctx, chosen, plan)
 }
 
 func (p planner) cleanUpAfter(ctx context.Context, aborted job.Plan) error {
@@ -191,9 +263,18 @@ func (p planner) writeShards(ctx context.Context, table target.Table, plan *job.
 	if err != nil {
 		return err
 	}
-	shards, err := input.Split(ctx, p.sources.list, plan.Shards, s.inputOptions(ctx))
-	if err != nil {
-		return err
+	if d.definition.Remembered.Provenance {
+		plan.LoadedAt = d.loadedAt
+	}
+	for source, err := range p.sources.list.All() {
+		switch {
+		case err != nil:
+			return err
+		case !source.IsFile():
+			return fault.Config("%s cannot be shared among shards; give files or s3:// objects", source.Name)
+		case !utf8.ValidString(source.Path) || !utf8.ValidString(source.Real):
+			return fault.Config("the input %q has a name that is not UTF-8, which a plan cannot hold; rename it", source.Path)
+		}
 	}
 	r, err := s.newReading(ctx, p.sources.list, d, false)
 	if err != nil {
@@ -214,7 +295,19 @@ func (p planner) writeShards(ctx context.Context, table target.Table, plan *job.
 			return err
 		}
 	}
-	return p.folder.Prepare(ctx, plan.Run, shards)
+	if err := p.folder.Mark(ctx, plan.Run); err != nil {
+		return err
+	}
+	// The lines of a range are counted from its own start, which would be no provenance.
+	options := s.inputOptions(ctx)
+	options.Whole = d.definition.Remembered.Provenance
+	writes, writing := errgroup.WithContext(ctx)
+	writes.SetLimit(p.folder.InputsAtOnce(*plan))
+	err = input.Split(ctx, p.sources.list, plan.Shards, options, func(shard int, sources []input.Source) error {
+		writes.Go(func() error { return p.folder.PutInputs(ctx, plan.Run, shard, sources) })
+		return writing.Err()
+	})
+	return cmp.Or(writes.Wait(), err)
 }
 
 func (l layout) forShards() job.Schema {

@@ -9,6 +9,7 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/infer"
 	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -65,22 +66,23 @@ func (j *sharedJob) reportEnd(report *Report) (err error) {
 	return err
 }
 
-func (j *sharedJob) readShard(ctx context.Context, shard int, report *Report) (*reading, error) {
+func (j *sharedJob) readShard(ctx context.Context, shard int, report *Report) (*reading, *input.List, error) {
 	sources, err := j.folder.Inputs(ctx, j.plan.Run, shard)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	d, err := j.declare(report)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	r, err := j.session.newReading(ctx, sources, d, false)
+	list := input.ListOf(sources...)
+	r, err := j.session.newReading(ctx, list, d, false)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// Keys are ordered by their first appearance, so each shard's chunks come after all of the last one's.
 	r.pipeline.Sequence = int64(shard) << 36
-	return r, nil
+	return r, list, nil
 }
 
 // shardCount is what a shard's record keeps of its latest pass.
@@ -125,7 +127,7 @@ func (j *sharedJob) inferShard(ctx context.Context, shard int, done *ShardReport
 }
 
 func (j *sharedJob) observe(ctx context.Context, shard int, report *Report) (job.Inference, error) {
-	r, err := j.readShard(ctx, shard, report)
+	r, _, err := j.readShard(ctx, shard, report)
 	if err != nil {
 		return job.Inference{}, err
 	}
@@ -168,7 +170,7 @@ func (j *sharedJob) schema(ctx context.Context, shard int, report *Report) (job.
 	if err != nil {
 		return stored, err
 	}
-	l, err := d.fit(table, found, total)
+	l, err := d.fitCounted(table, found, total)
 	if err != nil {
 		return stored, err
 	}
@@ -209,7 +211,7 @@ func (j *sharedJob) encode(ctx context.Context, shard int, report *Report) (job.
 	if err != nil {
 		return job.Output{}, err
 	}
-	r, err := j.readShard(ctx, shard, report)
+	r, list, err := j.readShard(ctx, shard, report)
 	if err != nil {
 		return job.Output{}, err
 	}
@@ -226,6 +228,9 @@ func (j *sharedJob) encode(ctx context.Context, shard int, report *Report) (job.
 	own := job.Output{Count: r.shardCount(), Files: rows.files, Bytes: rows.bytes}
 	for _, p := range rows.partitions {
 		own.Partitions = append(own.Partitions, p.Values)
+	}
+	if own.Digests, err = digestsOf(list); err != nil {
+		return own, errors.Join(err, stage.Abort(ctx))
 	}
 	if own.Part, err = stage.(target.ShardStage).Detach(ctx); err != nil {
 		return own, err

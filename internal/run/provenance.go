@@ -1,14 +1,11 @@
 package run
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/schema"
 )
 
@@ -59,25 +56,15 @@ func (d *declared) addProvenance() error {
 	return nil
 }
 
-// provenanceFills returns the values of the columns for rows from those sources, or nil without provenance.
-func (d *declared) provenanceFills(sources []input.Source) ([]shred.Fill, error) {
+// provenanceFills returns the values of the columns, or nil without provenance.
+func (d *declared) provenanceFills() []shred.Fill {
 	if !d.definition.Remembered.Provenance {
-		return nil, nil
-	}
-	// A chunk names its source as the user did. Only the names that differ from the column's value take memory.
-	files := map[string]string{}
-	for _, source := range sources {
-		if source.Range != nil {
-			return nil, fmt.Errorf("%s is cut among shards, so --provenance cannot number its lines; run athenaload job abort, and plan the job again", source.Name)
-		}
-		if file := strings.ToValidUTF8(cmp.Or(source.Path, source.Name), "\ufffd"); file != source.Name {
-			files[source.Name] = file
-		}
+		return nil
 	}
 	loadedAt := shred.Value{Word: d.loadedAt.Truncate(d.traits.Precision).UnixMicro()}
 	return []shred.Fill{
-		{Field: sourceFileColumn, Value: func(name string, _ int64) shred.Value { return shred.Value{Text: cmp.Or(files[name], name)} }},
+		{Field: sourceFileColumn, Value: func(file string, _ int64) shred.Value { return shred.Value{Text: file} }},
 		{Field: sourceLineColumn, Value: func(_ string, line int64) shred.Value { return shred.Value{Word: line} }},
 		{Field: loadedAtColumn, Value: func(string, int64) shred.Value { return loadedAt }},
-	}, nil
+	}
 }

@@ -44,11 +44,7 @@ type reading struct {
 }
 
 // newReading keeps a copy of each stream if rereads is set.
-func (s *Session) newReading(ctx context.Context, sources []input.Source, d *declared, rereads bool) (*reading, error) {
-	fills, err := d.provenanceFills(sources)
-	if err != nil {
-		return nil, err
-	}
+func (s *Session) newReading(ctx context.Context, sources *input.List, d *declared, rereads bool) (*reading, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	options := s.inputOptions(ctx)
 	options.Spool = rereads
@@ -66,7 +62,7 @@ func (s *Session) newReading(ctx context.Context, sources []input.Source, d *dec
 		Declared: shred.Options{
 			Fields: d.withRequiredKey(d.schema.Fields()), Table: d.schema.Table, Tick: d.tick(), Times: d.times,
 			ORC: d.definition.Format == writers.ORC, StopAtReject: s.settings.OnError == stopOnError,
-			Fills: fills, Supplied: d.schema.Supplied, Widening: d.schema.Widening,
+			Fills: d.provenanceFills(), Supplied: d.schema.Supplied, Widening: d.schema.Widening,
 		},
 		OnChunk: func(tally *pipeline.Tally) {
 			r.tally.Rows, r.tally.Rejected = tally.Rows, tally.Rejected

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/input"
@@ -22,52 +21,109 @@ type Input struct {
 
 // sources is the files, objects and streams that a load's inputs lead to. It must be closed.
 type sources struct {
-	list     []input.Source
+	finder *input.Finder
+	own    *ownFiles
+	// list is what the load reads. With OnlyNew it is empty until the table has been asked.
+	list *input.List
+	// scanned is set if a folder, prefix or glob has led to a file.
+	scanned bool
+	// inside is the first input that lies in the table's location, and isRejects is set if one is the rejects file.
+	inside    string
+	isRejects bool
+
 	releases []func()
 }
 
+// listMemory is what each of the few lists of a load's files may hold.
+func (s *Session) listMemory() int64 { return min(max(s.budget.Uploads/8, 256<<10), 4*mebibyte) }
+
 // findSources returns the sources so far with an error too, so that they can be closed.
 func (s *Session) findSources(ctx context.Context, inputs []Input, report *Report) (*sources, error) {
-	found, finder := new(sources), input.Finder{S3: s.connection.forInputs(ctx)}
-	for _, in := range inputs {
-		if in.Open != nil {
-			r, release := in.Open()
-			source := input.FromReader(in.Name, r)
-			source.LinesBefore = in.LinesBefore
-			found.list, found.releases = append(found.list, source), append(found.releases, release)
-			continue
+	in := &sources{list: input.ListOf(), own: newOwnFiles(s.settings), finder: input.NewFinder(input.FindOptions{
+		S3: s.connection.forInputs(ctx), AllowEmpty: s.settings.OnlyNew, Memory: s.listMemory(), TempDir: s.process.TempDir,
+	})}
+	chosen := input.NewListBuilder(s.process.TempDir, s.listMemory())
+	defer func() { _ = chosen.Close() }() // It holds only a temporary file.
+	for i, given := range inputs {
+		if err := s.findInput(ctx, in, i, given, chosen); err != nil {
+			return in, err
 		}
-		if in.Name == "" {
-			return found, fault.Config("an input's path is empty")
-		}
-		list, err := finder.Find(ctx, in.Name)
-		if err != nil {
-			return found, err
-		}
-		found.list = append(found.list, list...)
 	}
-	report.warn(finder.Warnings...)
-	return found, nil
+	if s.settings.OnlyNew {
+		return in, nil
+	}
+	for found, err := range in.finder.All(ctx) {
+		if err != nil {
+			return in, err
+		}
+		in.scanned = in.scanned || !found.Named
+		in.isRejects = in.isRejects || in.own.isRejects(found.Source)
+		if in.inside == "" && in.own.inTable(found.Source) {
+			in.inside = found.Path
+		}
+		if isOlder(found.Source, s.settings.Since) {
+			report.SkippedInputs++
+		} else if err := chosen.Add(found); err != nil {
+			return in, err
+		}
+	}
+	return in, in.setList(ctx, chosen, report)
+}
+
+// findInput gives a stream to the list, and a path to the finder.
+func (s *Session) findInput(ctx context.Context, in *sources, number int, given Input, chosen *input.ListBuilder) error {
+	switch {
+	case given.Open != nil && s.settings.OnlyNew:
+		return notAFile(given.Name)
+	case given.Open != nil:
+		r, release := given.Open()
+		in.releases = append(in.releases, release)
+		source := input.FromReader(given.Name, r)
+		source.LinesBefore = given.LinesBefore
+		return chosen.Add(input.Found{Source: source, Input: number})
+	case given.Name == "":
+		return fault.Config("an input's path is empty")
+	case s.settings.OnlyNew && in.own.holdsInput(given.Name):
+		return fault.Config("the input %s lies in the table's location, so --only-new would take the table's own files for new; keep the two apart", given.Name)
+	}
+	return in.finder.Find(ctx, number, given.Name)
+}
+
+func notAFile(name string) error {
+	return fault.Config("--only-new needs files or s3:// objects, since nothing tells whether a stream such as %s was loaded before; "+
+		"to load a stream once, give it a --load-id", name)
+}
+
+// setList makes the chosen sources the ones to read.
+func (in *sources) setList(ctx context.Context, chosen *input.ListBuilder, report *Report) error {
+	list, err := chosen.List(ctx)
+	if err != nil {
+		return err
+	}
+	_ = in.list.Close() // It holds only temporary files.
+	in.list, report.Inputs = list, list.Files()
+	report.warn(in.finder.Warnings()...)
+	return nil
 }
 
 func (in *sources) close() {
+	// Both hold only temporary files, so failing to close one loses nothing.
+	_, _ = in.finder.Close(), in.list.Close()
 	for _, release := range in.releases {
 		release()
 	}
 }
 
-func (in *sources) paths() (paths []string) {
-	for _, source := range in.list {
-		if source.Path != "" {
-			paths = append(paths, source.Path)
-		}
+// paths returns the inputs that the table must not delete. One that lies in its location stands for all.
+func (in *sources) paths() []string {
+	if in.inside == "" {
+		return nil
 	}
-	return paths
+	return []string{in.inside}
 }
 
-func (in *sources) includes(file location.Location) bool {
-	return slices.ContainsFunc(in.paths(), func(path string) bool { return file.Is(location.Parse(path)) })
-}
+// includes reports whether the rejects file is among the inputs.
+func (in *sources) includes(location.Location) bool { return in.isRejects }
 
 func (s *Session) inputOptions(ctx context.Context) input.Options {
 	return input.Options{

@@ -19,10 +19,23 @@ func (s *Session) validateFirst(ctx context.Context, r *reading, table target.Ta
 	err := s.validate(ctx, r, table, &validated)
 	if err != nil || s.settings.readOnly() {
 		*report = validated
-	} else if s.process.OnValidated != nil {
+	}
+	if err != nil {
+		return err
+	}
+	// A stream may never end, so the report cannot wait for the rest of it.
+	reader := r.pipeline.Reader
+	if s.process.OnValidated != nil && (!s.settings.readOnly() || reader.Flowing()) {
 		s.process.OnValidated(validated)
 	}
-	return err
+	if !s.settings.readOnly() {
+		return nil
+	}
+	// The rest is read only to spare its producer a broken pipe, so an interruption spoils nothing.
+	if err := reader.Drain(); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 // validate does all but encode and commit, on the first records or, in a dry run, on all.
@@ -40,7 +53,7 @@ func (s *Session) validate(ctx context.Context, r *reading, table target.Table, 
 		report.warn(found.Unseen[0] + ": is in none of the first records; the load fails if no later one has it")
 		found.Unseen = nil
 	}
-	l, err := r.declared.fit(table, found, r.count())
+	l, err := r.declared.fitCounted(table, found, r.count())
 	if err == nil {
 		err = r.begin(Checking)
 	}
@@ -64,8 +77,5 @@ func (s *Session) validate(ctx context.Context, r *reading, table target.Table, 
 	}
 	report.setTable(table.State().Definition, l.plan.Definition, l.plan.DDL)
 	report.Status, report.Replaces = Validated, &replaces
-	if s.settings.readOnly() {
-		return r.pipeline.Reader.Drain()
-	}
 	return nil
 }

@@ -16,7 +16,8 @@ const (
 
 // Chunk is whole lines of one source.
 type Chunk struct {
-	Input string
+	// Input names the source as the user did, and File by its canonical path, if it has one, in valid UTF-8.
+	Input, File string
 	// Data ends in '\n'. It is UTF-8 unless the input is broken, which is for the scanner to find.
 	Data []byte
 	// Line is the number of the first line, from 1.

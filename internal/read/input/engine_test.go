@@ -23,7 +23,7 @@ func TestRealObjects(t *testing.T) {
 	}
 	for _, arg := range []string{"logs", "logs/*"} {
 		sources := must(find(t.Context(), "s3://"+servers.Bucket+"/"+servers.Prefix+arg, options.S3))
-		ranges := slices.Concat(must(Split(t.Context(), sources, 3, options))...)
+		ranges := slices.Concat(must(split(t.Context(), sources, 3, options))...)
 		if len(ranges) != 5 || must(readText(newReader(t, options, ranges...))) != big+small {
 			t.Errorf("%s: the text of %d ranges differs", arg, len(ranges))
 		}

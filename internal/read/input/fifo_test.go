@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/athenaload/athenaload/internal/store/location"
 )
 
 func TestFIFO(t *testing.T) {
@@ -27,7 +29,7 @@ func TestFIFO(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	if _, err := readText(must(NewReader(ctx, sources, Options{}))); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := readText(must(NewReader(ctx, ListOf(sources...), Options{}))); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("without a writer: %v", err)
 	}
 }
@@ -39,7 +41,7 @@ func TestDrainLeavesDevicesAlone(t *testing.T) {
 	opened := must(os.Open("/dev/zero"))
 	defer opened.Close()
 	for _, source := range append(must(find(t.Context(), "/dev/zero", nil)), FromReader("stdin", opened)) {
-		r := must(NewReader(ctx, []Source{source}, Options{}))
+		r := must(NewReader(ctx, ListOf(source), Options{}))
 		if err := errors.Join(r.Drain(), r.Close()); err != nil {
 			t.Errorf("%s was read: %v", source.Name, err)
 		}
@@ -80,7 +82,7 @@ func TestAFileIsFoundOnceThroughLinks(t *testing.T) {
 		{args: "deep/../c other/c c", want: "deep/../c c"},
 	})
 	t.Chdir("deep")
-	if got, want := must(find(t.Context(), "../c*", nil))[0].Path, followLinks("../c"); !sameFile(got, want) {
+	if got, want := must(find(t.Context(), "../c*", nil))[0].Path, followLinks("../c"); !location.Parse(got).Is(location.Parse(want)) {
 		t.Errorf("from a linked folder, ../c* is %s", got)
 	}
 }

@@ -1,133 +1,154 @@
 package input
 
 import (
+	"bytes"
 	"context"
-	"os"
-	"path/filepath"
-	"slices"
+	"encoding/binary"
+	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/athenaload/athenaload/internal/store/location"
+	"github.com/athenaload/athenaload/internal/write/spill/sorter"
 )
 
 const globCharacters = "*?[{"
 
-// Finder turns the inputs that one load names into sources, each of them once.
-type Finder struct {
+// FindOptions says how inputs are found.
+type FindOptions struct {
 	// S3 is called only if an input is on S3.
 	S3 func() (*s3.Client, error)
-	// Warnings names what the scans so far have left out.
-	Warnings []string
-
-	// reached holds the identity of every source so far, and of every folder that was scanned.
-	reached map[string]bool
-	// spellings holds those of local files again, by their lower case.
-	spellings map[string][]string
-	skipped   skippedNames
+	// AllowEmpty accepts a folder, prefix or glob that has no files.
+	AllowEmpty bool
+	// Memory bounds what is held; the rest goes to TempDir.
+	Memory  int64
+	TempDir string
 }
 
-// scan is what one input leads to.
+// Finder turns the inputs that one load names into sources, each of them once. It must be closed.
 //
-// An identity is an object's URL, or a path with every link followed. So two hard links are two
+// Sources are told apart by their canonical paths. So two hard links are two
 // sources: tools that save space make them of files that only happen to be equal.
-type scan struct {
-	files []foundFile
-	// folders holds the identity of each folder that was read.
-	folders []string
-	skipped []skippedName
+type Finder struct {
+	options FindOptions
+	// sorted has a record for each thing that a scan met: its canonical path, its kind, the input, and more.
+	// Of those with one path the first counts.
+	sorted *sorter.Sorter
+	record []byte
+
+	// input and files are the number of the input being scanned, and how many files it has led to.
+	input, files int
+	// failed is the first failure to keep a record, which is no fault of an input.
+	failed  error
+	skipped skippedNames
 }
 
-type foundFile struct {
+// Found is a source, and how a load came to it.
+type Found struct {
 	Source
-	identity string
-	// linked is set if the scan followed a symbolic link to get here.
-	linked bool
+	// Input is the number of the first input that reaches it.
+	Input int
+	// Named is set if that input is the source's own name, and not a folder, prefix or glob.
+	Named bool
 }
 
-// Find returns the sources that arg names and no earlier call has returned, sorted by name.
-// Arg is a file, folder or glob, or an s3:// object, prefix or glob. A name that exists is never taken for a glob.
-func (f *Finder) Find(ctx context.Context, arg string) ([]Source, error) {
-	var found *scan
-	var err error
+// The kinds of record. A hidden name counts as skipped only if no scan has reached it.
+const (
+	fileRecord byte = iota
+	folderRecord
+	skippedRecord
+)
+
+// How an input led to a file. A file's own name goes before a link to it, so that
+// a link such as "latest" does not change the order of the records.
+const (
+	byName byte = iota
+	byScan
+	byLink
+)
+
+// NewFinder returns a finder that has found nothing yet.
+func NewFinder(options FindOptions) *Finder {
+	return &Finder{options: options, sorted: sorter.New(options.TempDir, options.Memory)}
+}
+
+// Find adds what the input with that number leads to. Arg is a file, folder or glob,
+// or an s3:// object, prefix or glob. A name that exists is never taken for a glob.
+func (f *Finder) Find(ctx context.Context, input int, arg string) (err error) {
+	f.input, f.files = input, 0
 	if place := location.Parse(arg); place.OnS3() {
-		found, err = scanS3(ctx, place, f.S3)
+		err = f.scanS3(ctx, place)
 	} else {
-		found, err = scanLocal(ctx, arg)
+		err = f.scanLocal(ctx, arg)
 	}
-	if err != nil {
-		return nil, err
+	if f.failed != nil {
+		return f.failed
 	}
-	if f.reached == nil {
-		f.reached, f.spellings = map[string]bool{}, map[string][]string{}
-	}
-	sources := f.takeNew(found.files)
-	for _, folder := range found.folders {
-		f.reach(folder)
-	}
-	for _, name := range found.skipped {
-		if !f.reached[name.identity] {
-			f.skipped.add(name)
-		}
-	}
-	f.Warnings = f.skipped.warnings()
-	return sources, nil
+	return err
 }
 
-// takeNew returns the files that have not been reached before. A file's own name goes before
-// a link to it, so that a link such as "latest" does not change the order of the records.
-func (f *Finder) takeNew(files []foundFile) []Source {
-	var sources []Source
-	for _, linked := range []bool{false, true} {
-		for _, file := range files {
-			if file.linked == linked && f.isNew(file) {
-				f.reach(file.identity)
-				sources = append(sources, file.Source)
+// begin starts a record.
+func (f *Finder) begin(canonical string, kind byte) []byte {
+	if f.failed == nil && strings.ContainsRune(canonical, 0) {
+		f.failed = fmt.Errorf("the input %q has a zero byte in its name; rename it", canonical)
+	}
+	return binary.BigEndian.AppendUint32(append(appendText(f.record[:0], canonical), kind), uint32(f.input))
+}
+
+func (f *Finder) keep(record []byte) {
+	f.record = record
+	if f.failed == nil {
+		f.failed = f.sorted.Add(record)
+	}
+}
+
+func (f *Finder) addFile(source Source, how byte) {
+	f.files++
+	f.keep(source.appendTo(append(f.begin(source.Canonical(), fileRecord), how)))
+}
+
+func (f *Finder) addFolder(canonical string) { f.keep(f.begin(canonical, folderRecord)) }
+
+func (f *Finder) addSkipped(canonical, name string) {
+	f.keep(append(f.begin(canonical, skippedRecord), name...))
+}
+
+// All yields the sources in the byte order of their canonical paths.
+func (f *Finder) All(ctx context.Context) iter.Seq2[Found, error] {
+	return func(yield func(Found, error) bool) {
+		sorted, err := f.sorted.Sorted(ctx)
+		if err != nil {
+			yield(Found{}, err)
+			return
+		}
+		var last []byte
+		var skipped skippedNames
+		for sorted.Next() {
+			canonical, rest, _ := bytes.Cut(sorted.Record(), []byte{0})
+			if bytes.Equal(canonical, last) {
+				continue
+			}
+			last = append(last[:0], canonical...)
+			switch kind, input, rest := rest[0], int(binary.BigEndian.Uint32(rest[1:])), rest[5:]; kind {
+			case skippedRecord:
+				skipped.add(skippedName{input, string(rest)})
+			case fileRecord:
+				if !yield(Found{decodeSource(rest[1:]), input, rest[0] == byName}, nil) {
+					return
+				}
 			}
 		}
+		f.skipped = skipped
+		if err := sorted.Err(); err != nil {
+			yield(Found{}, err)
+		}
 	}
-	slices.SortFunc(sources, func(a, b Source) int {
-		return strings.Compare(filepath.ToSlash(a.Name), filepath.ToSlash(b.Name))
-	})
-	return sources
 }
 
-func (f *Finder) reach(identity string) {
-	f.reached[identity] = true
-	f.skipped.remove(identity)
-}
+// Warnings names what the scans have left out, once All has come to its end.
+func (f *Finder) Warnings() []string { return f.skipped.warnings() }
 
-// isNew reports whether no input has reached the file, and remembers how it is spelled.
-func (f *Finder) isNew(file foundFile) bool {
-	if f.reached[file.identity] {
-		return false
-	}
-	if file.onS3() {
-		return true
-	}
-	lower := strings.ToLower(file.identity)
-	if slices.ContainsFunc(f.spellings[lower], func(other string) bool { return oneEntry(other, file.identity) }) {
-		return false
-	}
-	f.spellings[lower] = append(f.spellings[lower], file.identity)
-	return true
-}
-
-// oneEntry reports whether two paths that differ only in case name one entry of one folder,
-// as they do on a disk that ignores case.
-func oneEntry(a, b string) bool {
-	if !sameFile(a, b) || !sameFile(filepath.Dir(a), filepath.Dir(b)) {
-		return false
-	}
-	// A folder that cannot be listed gives no entries, and so no sign of two hard links.
-	entries, _ := os.ReadDir(filepath.Dir(a))
-	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
-		return entry.Name() != filepath.Base(a) && entry.Name() != filepath.Base(b)
-	})
-	return len(entries) < 2
-}
-
-func sameFile(a, b string) bool {
-	return location.Location{Path: a}.Is(location.Location{Path: b})
-}
+// Close removes the finder's temporary file.
+func (f *Finder) Close() error { return f.sorted.Close() }

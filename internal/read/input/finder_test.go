@@ -12,20 +12,21 @@ type findCase struct{ args, want, skipped string }
 func checkFinds(t *testing.T, prefix string, options Options, cases []findCase) {
 	t.Helper()
 	for _, c := range cases {
-		finder := Finder{S3: options.S3}
-		var names []string
+		var args, names []string
 		for arg := range strings.FieldsSeq(c.args) {
-			for _, source := range must(finder.Find(t.Context(), prefix+arg)) {
-				names = append(names, strings.TrimPrefix(filepath.ToSlash(source.Name), prefix))
-			}
+			args = append(args, prefix+arg)
+		}
+		sources, warnings, err := findAll(t.Context(), options.S3, args...)
+		for _, source := range must(sources, err) {
+			names = append(names, strings.TrimPrefix(filepath.ToSlash(source.Name), prefix))
 		}
 		if got := strings.Join(names, " "); got != c.want {
 			t.Errorf("%s: found %q, want %q", c.args, got, c.want)
 		}
-		list, _, _ := strings.Cut(strings.TrimPrefix(strings.Join(finder.Warnings, "\n"), "skipped "), ", because")
+		list, _, _ := strings.Cut(strings.TrimPrefix(strings.Join(warnings, "\n"), "skipped "), ", because")
 		list = strings.NewReplacer(`"`+prefix, `"`, `\\`, "/").Replace(list)
-		if list != c.skipped || len(finder.Warnings) > 1 {
-			t.Errorf("%s: warned %q, want the list %s", c.args, finder.Warnings, c.skipped)
+		if list != c.skipped || len(warnings) > 1 {
+			t.Errorf("%s: warned %q, want the list %s", c.args, warnings, c.skipped)
 		}
 	}
 }

@@ -1,43 +1,43 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/athenaload/athenaload/internal/fault"
 )
 
 // scanLocal finds the files of a file, folder or glob.
-func scanLocal(ctx context.Context, arg string) (*scan, error) {
-	w := walker{ctx: ctx, visited: map[string]bool{}}
+func (f *Finder) scanLocal(ctx context.Context, arg string) error {
+	w := walker{ctx: ctx, finder: f}
 	info, err := os.Stat(arg)
 	switch {
 	case err == nil:
 		err = w.addNamed(arg, info)
 	case strings.Contains(arg, "://"):
-		return nil, fault.Config("input %q: only files and URLs such as s3://bucket/path/ are read; pipe anything else in", arg)
+		return fault.Config("input %q: only files and URLs such as s3://bucket/path/ are read; pipe anything else in", arg)
 	case strings.ContainsAny(arg, globCharacters):
 		err = w.glob(arg)
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.Config("input %q does not exist", arg)
+		return fault.Config("input %q does not exist", arg)
 	}
 	if ctx.Err() != nil {
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 	if err != nil {
-		return nil, fault.Config("input %q: %w", arg, err)
+		return fault.Config("input %q: %w", arg, err)
 	}
-	if len(w.files) == 0 {
-		return nil, fault.Config("input %q has no files %s", arg, skippedNote)
+	if f.files == 0 && !f.options.AllowEmpty {
+		return fault.Config("input %q has no files %s", arg, skippedNote)
 	}
-	return &w.scan, nil
+	return nil
 }
 
 // localPath is a file or folder by each of its names.
@@ -77,9 +77,59 @@ func absolutePath(name string) (string, error) {
 // followLinks returns path itself if its links lead to no name, as those of a shell's pipes do.
 func followLinks(path string) string {
 	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+		return spelledAsStored(real)
 	}
 	return path
+}
+
+// spelledAsStored gives each part of a path the case that its folder lists, which differs only on a disk that ignores case.
+func spelledAsStored(path string) string {
+	folder, name := filepath.Dir(path), filepath.Base(path)
+	if folder == path {
+		return path
+	}
+	folder = spelledAsStored(folder)
+	other := strings.ToUpper(name)
+	if other == name {
+		other = strings.ToLower(name)
+	}
+	if _, err := os.Lstat(filepath.Join(folder, other)); err != nil || other == name {
+		return filepath.Join(folder, name)
+	}
+	stored, listed := name, false
+	// A folder that cannot be listed leaves the name as it was given.
+	_ = eachEntry(folder, func(entry fs.DirEntry) error {
+		listed = listed || entry.Name() == name
+		if strings.EqualFold(entry.Name(), name) {
+			stored = entry.Name()
+		}
+		return nil
+	})
+	if listed {
+		stored = name
+	}
+	return filepath.Join(folder, stored)
+}
+
+// eachEntry visits a folder's entries in no order, holding few at a time.
+func eachEntry(path string, visit func(fs.DirEntry) error) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	for {
+		entries, err := folder.ReadDir(1024)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		for i := 0; err == nil && i < len(entries); i++ {
+			err = visit(entries[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // child returns an entry of the folder p.
@@ -100,9 +150,8 @@ func (p localPath) below(path string) localPath {
 }
 
 type walker struct {
-	scan
-	ctx     context.Context
-	visited map[string]bool // by name, since a glob can match both a folder and its files
+	ctx    context.Context
+	finder *Finder
 }
 
 func (w *walker) addNamed(name string, info fs.FileInfo) error {
@@ -110,72 +159,66 @@ func (w *walker) addNamed(name string, info fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	return w.add(path, info, nil)
-}
-
-func (w *walker) glob(arg string) error {
-	base, pattern := doublestar.SplitPattern(filepath.ToSlash(arg))
-	pattern = filepath.ToSlash(filepath.Clean(pattern))
-	folder, err := newLocalPath(base)
-	if err != nil {
-		return err
+	if info.IsDir() {
+		return w.addFolder(path, info, nil)
 	}
-	matches, err := doublestar.Glob(os.DirFS(folder.absolute), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
-	if err != nil {
-		return err
-	}
-	for _, match := range matches {
-		if part, name := hiddenPart(match, pattern); part != "" {
-			w.skip(folder.below(part), name)
-		} else if err := w.visit(folder.below(match), nil); err != nil {
-			return err
-		}
-	}
+	w.addFile(path, info, byName)
 	return nil
 }
 
 func (w *walker) skip(path localPath, hiddenName string) {
 	if !isMarker(hiddenName) {
-		w.skipped = append(w.skipped, skippedName{path.name, path.real})
+		w.finder.addSkipped(path.real, path.name)
 	}
 }
 
 // visit adds what a folder or glob led to. Pipes and devices count only when named outright.
 func (w *walker) visit(path localPath, parents []fs.FileInfo) error {
-	if err := w.ctx.Err(); err != nil || w.visited[path.name] {
+	if err := cmp.Or(w.ctx.Err(), w.finder.failed); err != nil {
 		return err
 	}
-	w.visited[path.name] = true
 	info, err := os.Stat(path.absolute)
-	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && isGone(path.absolute):
+		return nil // A writer has renamed it since the folder was read.
+	case err != nil:
 		return err
+	case info.IsDir():
+		return w.addFolder(path, info, parents)
+	case !info.Mode().IsRegular():
+	case path.linked:
+		w.addFile(path, info, byLink)
+	default:
+		w.addFile(path, info, byScan)
 	}
-	return w.add(path, info, parents)
+	return nil
 }
 
-func (w *walker) add(path localPath, info fs.FileInfo, parents []fs.FileInfo) error {
-	if !info.IsDir() {
-		source := Source{Name: path.name, Path: path.absolute, Stream: true}
-		if info.Mode().IsRegular() && !strings.HasPrefix(path.absolute, "/dev/fd/") && path.absolute != "/dev/stdin" {
-			source = Source{Name: path.name, Path: path.absolute, Size: info.Size(), ModTime: info.ModTime().UnixNano()}
-		}
-		w.files = append(w.files, foundFile{source, path.real, path.linked})
-		return nil
+// isGone tells a name that no longer exists from a link that leads nowhere.
+func isGone(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (w *walker) addFile(path localPath, info fs.FileInfo, how byte) {
+	source := Source{Name: path.name, Path: path.absolute, Real: path.real, Stream: true}
+	if info.Mode().IsRegular() && !strings.HasPrefix(path.absolute, "/dev/fd/") && path.absolute != "/dev/stdin" {
+		source.Stream, source.Size, source.ModTime = false, info.Size(), info.ModTime().UnixNano()
 	}
+	w.finder.addFile(source, how)
+}
+
+func (w *walker) addFolder(path localPath, info fs.FileInfo, parents []fs.FileInfo) error {
 	if slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
 		return nil // a link back to a folder that is being read
 	}
-	entries, err := os.ReadDir(path.absolute)
-	if err != nil {
-		return err
-	}
-	w.folders = append(w.folders, path.real)
-	for _, entry := range entries {
+	w.finder.addFolder(path.real)
+	parents = append(parents, info)
+	return eachEntry(path.absolute, func(entry fs.DirEntry) error {
 		if hidden(entry.Name()) {
 			w.skip(path.child(entry), entry.Name())
-		} else if err := w.visit(path.child(entry), append(parents, info)); err != nil {
-			return err
+			return nil
 		}
-	}
-	return nil
+		return w.visit(path.child(entry), parents)
+	})
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -18,6 +21,8 @@ type Options struct {
 	Records string
 	// Encoding names the character set of sources without a byte order mark.
 	Encoding string
+	// Whole keeps Split from cutting a source.
+	Whole bool
 	// Spool keeps what streams deliver in a file in TempDir, so that Rewind works on them.
 	Spool   bool
 	TempDir string
@@ -34,22 +39,26 @@ type framer interface {
 // Reader reads sources in order. Calls must not overlap, except those of Progress.
 type Reader struct {
 	ctx     context.Context
-	sources []Source
+	sources *List
 	options Options
 	streams map[int]*stream // by index in sources
 	decoder *decoder
 	ahead   *readAhead // started by the first object of a pass
 
-	index  int // of the source being read
-	stored io.Closer
-	framer framer
-	err    error // ends the pass
+	cursor   *listCursor
+	index    int // of the source being read
+	source   Source
+	file     string // its Chunk.File
+	digester digester
+	stored   io.Closer
+	framer   framer
+	err      error // ends the pass
 
 	done, total atomic.Int64
 }
 
 // NewReader returns a reader that stops when ctx ends. It reads nothing before Next.
-func NewReader(ctx context.Context, sources []Source, options Options) (*Reader, error) {
+func NewReader(ctx context.Context, sources *List, options Options) (*Reader, error) {
 	decoder, err := newDecoder(options.Encoding)
 	if err != nil {
 		return nil, err
@@ -59,11 +68,14 @@ func NewReader(ctx context.Context, sources []Source, options Options) (*Reader,
 	}
 	options.ChunkSize = min(options.ChunkSize, longLine)
 	r := &Reader{ctx: ctx, sources: sources, options: options, decoder: decoder, streams: map[int]*stream{}}
-	for i, source := range sources {
+	for i, source := range sources.held {
 		if source.Stream {
-			r.streams[i] = &stream{ctx: ctx, source: source, spooling: options.Spool, tempDir: options.TempDir}
+			kept, isKept := sources.copies[i]
+			delete(sources.copies, i)
+			r.streams[i] = &stream{ctx: ctx, source: source, spooling: options.Spool, tempDir: options.TempDir, spool: kept.file, spooled: kept.size, ended: isKept}
 		}
 	}
+	r.cursor = sources.from(position{})
 	r.measure()
 	return r, nil
 }
@@ -76,11 +88,10 @@ func (r *Reader) Next(c *Chunk) error {
 		switch {
 		case err == nil:
 			return nil
-		case errors.Is(err, io.EOF) && r.index == len(r.sources):
+		case errors.Is(err, io.EOF) && r.index == r.sources.count:
 			r.err = io.EOF
 		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection
-			r.closeSource()
-			r.index++
+			r.err = r.endSource()
 		default:
 			r.err = r.explain(err)
 		}
@@ -92,7 +103,7 @@ func (r *Reader) step(c *Chunk) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	if r.index == len(r.sources) {
+	if r.index == r.sources.count {
 		return io.EOF
 	}
 	if r.framer == nil {
@@ -100,11 +111,11 @@ func (r *Reader) step(c *Chunk) error {
 			return err
 		}
 	}
-	c.Input, c.Converted = r.sources[r.index].label(), r.decoder.converted
+	c.Input, c.File, c.Converted = r.source.label(), r.file, r.decoder.converted
 	if err := r.framer.next(c); err != nil {
 		return err
 	}
-	if before := r.sources[r.index].LinesBefore; before > 0 {
+	if before := r.source.LinesBefore; before > 0 {
 		c.Line += before
 		for i := range c.Lines {
 			c.Lines[i] += before
@@ -124,16 +135,53 @@ func (r *Reader) explain(err error) error {
 		// Callers take any EOF for the end of the input.
 		err = errors.New(err.Error())
 	}
-	return fmt.Errorf("read %s: %w", r.sources[r.index].Name, err)
+	return fmt.Errorf("read %s: %w", r.source.Name, err)
+}
+
+// endSource leaves the source's digest with the list, unless an earlier pass has.
+func (r *Reader) endSource() error {
+	if r.index == r.sources.digested() {
+		digest, err := r.digester.finish()
+		if err == nil {
+			_, err = r.sources.digests.Write(digest[:])
+		}
+		if err != nil {
+			return r.explain(err)
+		}
+	}
+	r.closeSource()
+	r.index++
+	return nil
+}
+
+// openNext moves to the next source, and returns its stored bytes.
+func (r *Reader) openNext() (_ io.Reader, err error) {
+	at := r.cursor.at
+	if r.source, err = r.cursor.next(); err != nil {
+		return nil, err
+	}
+	stored, err := r.openStored(r.source, at)
+	if err != nil {
+		return nil, err
+	}
+	r.stored = stored
+	if at.index < r.sources.digested() {
+		return stored, nil
+	}
+	return r.digester.start(stored, r.source), nil
 }
 
 func (r *Reader) openSource() error {
-	source := r.sources[r.index]
-	stored, err := r.openStored(source)
+	stored, err := r.openNext()
 	if err != nil {
 		return err
 	}
-	r.stored, r.decoder.converted = stored, false
+	source := r.source
+	r.decoder.converted, r.file = false, source.Name
+	if source.IsFile() {
+		r.file = source.Canonical()
+	}
+	r.file = strings.ToValidUTF8(r.file, "\ufffd")
 	counted := &meter{ctx: r.ctx, from: stored, done: &r.done, left: source.Length(), unbounded: source.Stream}
 	if source.Range != nil {
 		text, err := r.decoder.openRange(counted, source)
@@ -167,7 +215,7 @@ func (r *Reader) openSource() error {
 	return nil
 }
 
-func (r *Reader) openStored(source Source) (io.ReadCloser, error) {
+func (r *Reader) openStored(source Source, at position) (io.ReadCloser, error) {
 	switch {
 	case source.Stream:
 		return io.NopCloser(r.streams[r.index]), nil
@@ -179,7 +227,7 @@ func (r *Reader) openStored(source Source) (io.ReadCloser, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.ahead = startReadAhead(r.ctx, client, r.sources[r.index:])
+		r.ahead = startReadAhead(r.ctx, client, r.sources.from(at))
 	}
 	return r.ahead.open(source), nil
 }
@@ -214,7 +262,7 @@ func (r *Reader) Rewind() error {
 	for _, s := range r.streams {
 		s.at = 0
 	}
-	r.index, r.err = 0, nil
+	r.cursor, r.index, r.err = r.sources.from(position{}), 0, nil
 	r.measure()
 	return nil
 }
@@ -227,16 +275,12 @@ func (r *Reader) StopSpooling() {
 }
 
 func (r *Reader) measure() {
-	var total int64
-	for i, source := range r.sources {
-		if s := r.streams[i]; s == nil {
-			total += source.Length()
-		} else if s.ended {
-			total += s.spooled
-		} else {
-			total = 0
-			break
-		}
+	total := r.sources.length
+	for _, s := range r.streams {
+		total += s.spooled
+	}
+	if r.Flowing() {
+		total = 0
 	}
 	r.done.Store(0)
 	r.total.Store(total)
@@ -245,14 +289,22 @@ func (r *Reader) measure() {
 // Progress counts this pass in stored bytes. The total is zero while a stream's end is unknown.
 func (r *Reader) Progress() (done, total int64) { return r.done.Load(), r.total.Load() }
 
+// Flowing reports whether the end of some stream has yet to be seen.
+func (r *Reader) Flowing() bool {
+	for _, s := range r.streams {
+		if !s.ended {
+			return true
+		}
+	}
+	return false
+}
+
 // Drain reads streams to their end, so that the programs that feed them can finish.
 // It leaves terminals and other devices alone.
 func (r *Reader) Drain() error {
-	for i := range r.sources {
-		if s := r.streams[i]; s != nil {
-			if err := s.drain(); err != nil {
-				return fmt.Errorf("read %s: %w", s.source.Name, err)
-			}
+	for _, i := range slices.Sorted(maps.Keys(r.streams)) {
+		if err := r.streams[i].drain(); err != nil {
+			return fmt.Errorf("read %s: %w", r.streams[i].source.Name, err)
 		}
 	}
 	return nil
@@ -264,9 +316,15 @@ func (r *Reader) Close() error {
 	r.decoder.close()
 	r.err = errors.New("the input is closed")
 	var errs []error
-	for _, s := range r.streams {
+	for i, s := range r.streams {
+		if r.sources.keepsCopies && s.ended && !s.unspooled && s.failed == nil {
+			r.sources.copies[i], s.spool = streamCopy{s.spool, s.spooled}, nil
+		} else if s.live != nil {
+			r.sources.spent = true
+		}
 		errs = append(errs, s.close())
 	}
+	clear(r.streams)
 	return errors.Join(errs...)
 }
 

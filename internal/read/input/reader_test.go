@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 
 func newReader(t *testing.T, options Options, sources ...Source) *Reader {
 	t.Helper()
-	r := must(NewReader(t.Context(), sources, options))
+	r := must(NewReader(t.Context(), ListOf(sources...), options))
 	t.Cleanup(func() { _ = r.Close() })
 	return r
 }
@@ -186,7 +186,7 @@ func TestReadErrorIsNeverTheEnd(t *testing.T) {
 }
 
 func TestUnknownEncoding(t *testing.T) {
-	if _, err := NewReader(context.Background(), nil, Options{Encoding: "klingon"}); !errors.Is(err, fault.ErrConfig) {
+	if _, err := NewReader(context.Background(), ListOf(), Options{Encoding: "klingon"}); !errors.Is(err, fault.ErrConfig) {
 		t.Fatal(err)
 	}
 }
@@ -318,7 +318,7 @@ func BenchmarkFraming(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
-			r := must(NewReader(b.Context(), []Source{FromReader("in", strings.NewReader(text))}, Options{}))
+			r := must(NewReader(b.Context(), ListOf(FromReader("in", strings.NewReader(text))), Options{}))
 			defer r.Close()
 			var c Chunk
 			for b.Loop() {

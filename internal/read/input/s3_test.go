@@ -119,7 +119,7 @@ func TestObjectsResumeAndSplit(t *testing.T) {
 	if must(readText(r)) != want.String() {
 		t.Error("the objects' text differs")
 	}
-	ranges := slices.Concat(must(Split(t.Context(), sources, 4, options))...)
+	ranges := slices.Concat(must(split(t.Context(), sources, 4, options))...)
 	if len(ranges) != len(sources)+3 || must(readText(newReader(t, options, ranges...))) != want.String() {
 		t.Errorf("the text of %d ranges differs", len(ranges))
 	}

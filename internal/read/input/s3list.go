@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -32,29 +33,29 @@ func httpStatus(err error) int {
 }
 
 // scanS3 finds the objects of an object's URL, a prefix or a glob.
-func scanS3(ctx context.Context, place location.Location, newClient func() (*s3.Client, error)) (*scan, error) {
+func (f *Finder) scanS3(ctx context.Context, place location.Location) error {
 	if strings.ContainsAny(place.Bucket, globCharacters) {
-		return nil, fault.Config("input %q must name one bucket, as in s3://bucket/path/", place)
+		return fault.Config("input %q must name one bucket, as in s3://bucket/path/", place)
 	}
-	client, err := connect(newClient)
+	client, err := connect(f.options.S3)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	l := lister{client: client, bucket: place.Bucket}
+	l := lister{finder: f, client: client, bucket: place.Bucket}
 	err = l.find(ctx, place.Path)
 	switch {
 	case httpStatus(err) == http.StatusNotFound:
-		return nil, fault.Config("input %q: the bucket does not exist", place)
+		return fault.Config("input %q: the bucket does not exist", place)
 	case err != nil:
-		return nil, fmt.Errorf("input %q: %w", place, err)
-	case len(l.files) == 0:
-		return nil, fault.Config("input %q has no objects %s", place, skippedNote)
+		return fmt.Errorf("input %q: %w", place, err)
+	case f.files == 0 && !f.options.AllowEmpty:
+		return fault.Config("input %q has no objects %s", place, skippedNote)
 	}
-	return &l.scan, nil
+	return nil
 }
 
 type lister struct {
-	scan
+	finder *Finder
 	client *s3.Client
 	bucket string
 }
@@ -69,7 +70,7 @@ func (l *lister) find(ctx context.Context, key string) error {
 		head, err := l.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &l.bucket, Key: &key})
 		switch {
 		case err == nil && aws.ToInt64(head.ContentLength) > 0:
-			l.add(key, head.ContentLength, head.ETag, head.VersionId)
+			l.addNamed(key, head)
 			return nil
 		case err == nil:
 			emptyObject = head // It may only mark a folder.
@@ -81,11 +82,11 @@ func (l *lister) find(ctx context.Context, key string) error {
 		}
 	}
 	err := l.list(ctx, folder, folder, "")
-	if len(l.files) > 0 {
+	if l.finder.files > 0 {
 		return err
 	}
 	if emptyObject != nil && (err == nil || httpStatus(err) == http.StatusForbidden) {
-		l.add(key, emptyObject.ContentLength, emptyObject.ETag, emptyObject.VersionId)
+		l.addNamed(key, emptyObject)
 		return nil
 	}
 	if wild := strings.IndexAny(key, globCharacters); wild >= 0 && err == nil {
@@ -105,7 +106,8 @@ func (l *lister) find(ctx context.Context, key string) error {
 // list adds the objects that start with prefix and whose names below folder match pattern, if there is one.
 func (l *lister) list(ctx context.Context, prefix, folder, pattern string) error {
 	pages := s3.NewListObjectsV2Paginator(l.client, &s3.ListObjectsV2Input{Bucket: &l.bucket, Prefix: &prefix})
-	for pages.HasMorePages() {
+	var lastFolder string // A listing gives each folder's objects in a row.
+	for pages.HasMorePages() && l.finder.failed == nil {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
@@ -121,13 +123,14 @@ func (l *lister) list(ctx context.Context, prefix, folder, pattern string) error
 			}
 			switch part, name := hiddenPart(key[len(folder):], pattern); {
 			case part == "":
-				l.add(key, object.Size, object.ETag, nil)
-				if whole := strings.TrimSuffix(folder+matched, "/"); whole != key {
-					l.folders = appendUnlessLast(l.folders, l.url(whole))
+				l.finder.addFile(l.source(key, object.Size, object.ETag, object.LastModified), byScan)
+				if whole := strings.TrimSuffix(folder+matched, "/"); whole != key && whole != lastFolder {
+					lastFolder = whole
+					l.finder.addFolder(l.url(whole))
 				}
 			case !isMarker(name):
 				url := l.url(folder + part)
-				l.skipped = appendUnlessLast(l.skipped, skippedName{url, url})
+				l.finder.addSkipped(url, url)
 			}
 		}
 	}
@@ -151,16 +154,17 @@ func (l *lister) url(key string) string {
 	return location.Location{Bucket: l.bucket, Path: key}.String()
 }
 
-func (l *lister) add(key string, size *int64, etag, version *string) {
+func (l *lister) source(key string, size *int64, etag *string, modified *time.Time) Source {
 	url := l.url(key)
-	source := Source{Name: url, Path: url, Size: aws.ToInt64(size), ETag: aws.ToString(etag), VersionID: aws.ToString(version)}
-	l.files = append(l.files, foundFile{Source: source, identity: url})
+	source := Source{Name: url, Path: url, Size: aws.ToInt64(size), ETag: aws.ToString(etag)}
+	if modified != nil {
+		source.ModTime = modified.UnixNano()
+	}
+	return source
 }
 
-// appendUnlessLast keeps a list of folders short, since a listing gives each one's objects in a row.
-func appendUnlessLast[T comparable](list []T, item T) []T {
-	if len(list) > 0 && list[len(list)-1] == item {
-		return list
-	}
-	return append(list, item)
+func (l *lister) addNamed(key string, head *s3.HeadObjectOutput) {
+	source := l.source(key, head.ContentLength, head.ETag, head.LastModified)
+	source.VersionID = aws.ToString(head.VersionId)
+	l.finder.addFile(source, byName)
 }

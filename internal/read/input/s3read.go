@@ -26,7 +26,7 @@ const (
 // readAhead fetches the spans of objects as pieces, concurrently, and queues them in order.
 type readAhead struct {
 	ctx    context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 	client *s3.Client
 	queue  chan *piece
 	room   *semaphore.Weighted
@@ -40,12 +40,17 @@ type piece struct {
 	ready chan struct{}
 }
 
-func startReadAhead(ctx context.Context, client *s3.Client, sources []Source) *readAhead {
+func startReadAhead(ctx context.Context, client *s3.Client, sources *listCursor) *readAhead {
 	a := &readAhead{client: client, queue: make(chan *piece, aheadPieces), room: semaphore.NewWeighted(aheadBytes)}
-	a.ctx, a.cancel = context.WithCancel(ctx)
+	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	a.spare.New = func() any { return new([pieceSize]byte) }
 	a.group.Go(func() {
-		for _, source := range sources {
+		for sources.at.index < sources.list.count {
+			source, err := sources.next()
+			if err != nil {
+				a.cancel(err)
+				return
+			}
 			for span := source.span(); source.onS3() && span.Start < span.End; span.Start += pieceSize {
 				if !a.request(source, span.Start, min(pieceSize, span.End-span.Start)) {
 					return
@@ -84,7 +89,7 @@ func (a *readAhead) take() (*piece, error) {
 		<-p.ready
 		return p, p.err
 	case <-a.ctx.Done():
-		return nil, a.ctx.Err()
+		return nil, context.Cause(a.ctx)
 	}
 }
 
@@ -96,7 +101,7 @@ func (a *readAhead) release(p *piece) {
 }
 
 func (a *readAhead) stop() {
-	a.cancel()
+	a.cancel(nil)
 	a.group.Wait()
 }
 

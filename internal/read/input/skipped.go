@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -45,44 +46,36 @@ func hiddenPart(path, pattern string) (part, name string) {
 	return "", ""
 }
 
-// skippedName is a hidden file or folder that may hold data.
-type skippedName struct{ name, identity string }
+// skippedName is a hidden file or folder that may hold data, and the input that met it.
+type skippedName struct {
+	input int
+	name  string
+}
 
-// skippedNames is the skipped names that no input has reached since.
+// skippedNames counts skipped names, and keeps the first few.
 type skippedNames struct {
-	inOrder   []skippedName
-	unreached map[string]bool // by identity
+	first []skippedName
+	count int
 }
 
 func (s *skippedNames) add(name skippedName) {
-	if s.unreached == nil {
-		s.unreached = map[string]bool{}
-	}
-	if !s.unreached[name.identity] {
-		s.unreached[name.identity] = true
-		s.inOrder = append(s.inOrder, name)
-	}
+	const mostNamed = 3
+	s.first, s.count = append(s.first, name), s.count+1
+	slices.SortFunc(s.first, func(a, b skippedName) int { return cmp.Or(a.input-b.input, strings.Compare(a.name, b.name)) })
+	s.first = s.first[:min(len(s.first), mostNamed)]
 }
-
-func (s *skippedNames) remove(identity string) { delete(s.unreached, identity) }
 
 // warnings returns one warning for all the names, or none.
 func (s *skippedNames) warnings() []string {
-	const mostNamed = 3
-	var names []string
-	for _, skipped := range s.inOrder {
-		if len(names) == mostNamed {
-			break
-		}
-		if s.unreached[skipped.identity] {
-			names = append(names, strconv.Quote(skipped.name))
-		}
-	}
-	if len(names) == 0 {
+	if s.count == 0 {
 		return nil
 	}
+	var names []string
+	for _, skipped := range s.first {
+		names = append(names, strconv.Quote(skipped.name))
+	}
 	list := strings.Join(names, ", ")
-	if more := len(s.unreached) - len(names); more > 0 {
+	if more := s.count - len(names); more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
 	return []string{"skipped " + list + ", because folders and globs leave out names that start with . or _; to load one, give it as an input"}

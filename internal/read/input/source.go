@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/store/location"
@@ -20,8 +21,10 @@ type Source struct {
 	Name string `json:"name"`
 	// Path is an absolute path or an s3:// URL, and empty for a reader.
 	Path string `json:"path"`
+	// Real is a local Path with its links followed. The plans of earlier releases lack it.
+	Real string `json:"real,omitempty"`
 	Size int64  `json:"size"`
-	// ETag and VersionID pin an object, and Size and ModTime (Unix nanoseconds) a file.
+	// ETag and VersionID pin an object, and Size and ModTime (Unix nanoseconds) a file. An object has a ModTime too.
 	ETag      string `json:"etag,omitempty"`
 	VersionID string `json:"version_id,omitempty"`
 	ModTime   int64  `json:"mod_time,omitempty"`
@@ -68,16 +71,37 @@ func FromReader(name string, r io.Reader) Source {
 	return source
 }
 
-// portable reports whether the source survives being stored as JSON.
-func (s Source) portable() bool { return s.reader == nil && !s.Stream }
+// IsFile reports whether the source is a file or an object, which has a lasting name and survives being stored as JSON.
+func (s Source) IsFile() bool { return s.reader == nil && !s.Stream }
+
+// Canonical is the path that every spelling of the source leads to.
+func (s Source) Canonical() string {
+	switch {
+	case s.Real != "":
+		return s.Real
+	case s.onS3():
+		return s.Path
+	}
+	return followLinks(s.Path)
+}
+
+// Stamp changes, or else Size does, whenever the bytes do.
+func (s Source) Stamp() string {
+	if s.ETag != "" {
+		return strings.Trim(s.ETag, `"`)
+	}
+	return strconv.FormatInt(s.ModTime, 10)
+}
+
+func (s Source) owned() Range {
+	if s.Range == nil {
+		return Range{0, s.Size}
+	}
+	return *s.Range
+}
 
 // Length is the number of stored bytes that the source owns; zero for a stream.
-func (s Source) Length() int64 {
-	if s.Range != nil {
-		return s.Range.End - s.Range.Start
-	}
-	return s.Size
-}
+func (s Source) Length() int64 { return s.owned().End - s.owned().Start }
 
 func (s Source) onS3() bool { return location.Parse(s.Path).OnS3() }
 

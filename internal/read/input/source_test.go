@@ -30,7 +30,35 @@ func numbered(from, to int) string {
 
 // find returns the sources of a load with one input.
 func find(ctx context.Context, arg string, client func() (*s3.Client, error)) ([]Source, error) {
-	return (&Finder{S3: client}).Find(ctx, arg)
+	sources, _, err := findAll(ctx, client, arg)
+	return sources, err
+}
+
+// findAll has so little memory that most of what it finds goes through temporary files.
+func findAll(ctx context.Context, client func() (*s3.Client, error), args ...string) (sources []Source, warnings []string, _ error) {
+	finder, builder := NewFinder(FindOptions{S3: client, Memory: 300}), NewListBuilder("", 300)
+	defer func() { must(0, errors.Join(finder.Close(), builder.Close())) }()
+	for i, arg := range args {
+		if err := finder.Find(ctx, i, arg); err != nil {
+			return nil, nil, err
+		}
+	}
+	for found, err := range finder.All(ctx) {
+		must(0, builder.Add(must(found, err)))
+	}
+	list := must(builder.List(ctx))
+	for source, err := range list.All() {
+		sources = append(sources, must(source, err))
+	}
+	return sources, finder.Warnings(), list.Close()
+}
+
+func split(ctx context.Context, sources []Source, n int, options Options) (shards [][]Source, _ error) {
+	err := Split(ctx, ListOf(sources...), n, options, func(_ int, shard []Source) error {
+		shards = append(shards, shard)
+		return nil
+	})
+	return shards, err
 }
 
 func writeFile(name, text string) Source {
@@ -138,7 +166,7 @@ func TestCancelWhileStalled(t *testing.T) {
 	defer writer.Close()
 	for _, from := range []io.Reader{file, reader} {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-		r := must(NewReader(ctx, []Source{FromReader("in", from)}, Options{}))
+		r := must(NewReader(ctx, ListOf(FromReader("in", from)), Options{}))
 		if err := r.Next(new(Chunk)); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%T: %v", from, err)
 		}
@@ -221,7 +249,7 @@ func TestSplit(t *testing.T) {
 	for seed, n := range []int{1, 2, 5, 100} {
 		rand.New(rand.NewPCG(uint64(seed), 0)).Shuffle(len(sources), func(i, j int) { sources[i], sources[j] = sources[j], sources[i] })
 		var shards [][]Source
-		must(0, json.Unmarshal(must(json.Marshal(must(Split(t.Context(), sources, n, Options{})))), &shards))
+		must(0, json.Unmarshal(must(json.Marshal(must(split(t.Context(), sources, n, Options{})))), &shards))
 		var got strings.Builder
 		var sizes []int64
 		for _, shard := range shards {
@@ -240,7 +268,7 @@ func TestSplit(t *testing.T) {
 			t.Errorf("%d shards are uneven: %v", n, sizes)
 		}
 	}
-	if _, err := Split(t.Context(), []Source{FromReader("in", strings.NewReader("{}"))}, 2, Options{}); !errors.Is(err, fault.ErrConfig) {
+	if _, err := split(t.Context(), []Source{FromReader("in", strings.NewReader("{}"))}, 2, Options{}); !errors.Is(err, fault.ErrConfig) {
 		t.Errorf("a reader was split: %v", err)
 	}
 }

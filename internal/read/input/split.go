@@ -11,66 +11,72 @@ import (
 // minRange is the smallest part of a source that is worth a shard of its own.
 const minRange = 1 << 20
 
-// Split cuts sources into n shards of like size that, in turn, hold the same records
-// in the same order. A shard is empty if there is too little to share. Only plain
+// Split cuts sources into n shards of like size that, in turn, hold the same records in the same
+// order, and passes each on. A shard is empty if there is too little to share. Only plain
 // line-delimited sources are cut, and only those at a shard's edge are looked into.
-func Split(ctx context.Context, sources []Source, n int, options Options) ([][]Source, error) {
+func Split(ctx context.Context, sources *List, n int, options Options, emit func(shard int, sources []Source) error) error {
 	if n < 1 {
-		return nil, fault.Config("--shards must be at least 1")
+		return fault.Config("--shards must be at least 1")
 	}
 	decoder, err := newDecoder(options.Encoding)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer decoder.close()
-	var left int64
-	for _, source := range sources {
-		if !source.portable() {
-			return nil, fault.Config("%s cannot be shared among shards; give files or s3:// objects", source.Name)
-		}
-		left += source.Length()
-	}
 
-	shards := make([][]Source, n)
+	var taken []Source
+	left := sources.Length()
 	shard, room := 0, left/int64(n)
 	add := func(source Source) {
-		shards[shard] = append(shards[shard], source)
+		taken = append(taken, source)
 		room -= source.Length()
 		left -= source.Length()
 	}
-	advance := func() {
-		shard++
-		room = left / int64(n-shard)
+	advance := func() error {
+		err := emit(shard, taken)
+		shard, taken = shard+1, nil
+		room = left / int64(max(n-shard, 1))
+		return err
 	}
-	for _, source := range sources {
+	for source, err := range sources.All() {
+		if err != nil {
+			return err
+		}
+		if !source.IsFile() {
+			return fault.Config("%s cannot be shared among shards; give files or s3:// objects", source.Name)
+		}
 		divisible := false
-		if shard < n-1 && source.Length() > room && source.Length() >= 2*minRange && options.Records == "" {
+		if shard < n-1 && source.Length() > room && source.Length() >= 2*minRange && options.Records == "" && !options.Whole {
 			if divisible, err = isPlainLines(ctx, source, decoder, options); err != nil {
-				return nil, fmt.Errorf("read %s: %w", source.Name, err)
+				return fmt.Errorf("read %s: %w", source.Name, err)
 			}
 		}
 		// Whatever is placed whole goes to the shard that its middle falls in.
 		for shard < n-1 && source.Length() > room {
-			size := max(room, minRange)
-			if divisible && source.Length()-size >= minRange && (room >= minRange || len(shards[shard]) == 0) {
+			size := max(room, minRange) / digestBlock * digestBlock
+			if divisible && source.Length()-size >= minRange && (room >= minRange || len(taken) == 0) {
 				var head Source
 				head, source = source.cut(size)
 				add(head)
-			} else if len(shards[shard]) == 0 || source.Length() <= 2*room {
+			} else if len(taken) == 0 || source.Length() <= 2*room {
 				break
 			}
-			advance()
+			if err := advance(); err != nil {
+				return err
+			}
 		}
 		add(source)
 	}
-	return shards, nil
+	for shard < n {
+		if err := advance(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s Source) cut(size int64) (head, tail Source) {
-	whole := Range{0, s.Size}
-	if s.Range != nil {
-		whole = *s.Range
-	}
+	whole := s.owned()
 	head, tail = s, s
 	head.Range, tail.Range = &Range{whole.Start, whole.Start + size}, &Range{whole.Start + size, whole.End}
 	return head, tail

@@ -27,7 +27,7 @@ func TestSilentWriterDoesNotHoldLinesBack(t *testing.T) {
 			defer from.Close()
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			r := must(NewReader(ctx, []Source{FromReader("pipe", from)}, Options{Spool: true, TempDir: t.TempDir()}))
+			r := must(NewReader(ctx, ListOf(FromReader("pipe", from)), Options{Spool: true, TempDir: t.TempDir()}))
 			defer r.Close()
 			go func() { _, _ = io.WriteString(to, "{\"a\":1}\nbad\n{\"a\"") }()
 			var c Chunk

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
-	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -50,10 +50,20 @@ type Plan struct {
 	Shards     int    `json:"shards"`
 	Inputs     int    `json:"inputs"`
 	InputBytes int64  `json:"input_bytes"`
+	// SkippedInputs counts the files that were not new.
+	SkippedInputs int `json:"skipped_inputs,omitempty"`
 	// Infers is set if the schema waits for every shard's inference.
 	Infers bool `json:"infers,omitempty"`
 	// ReusesNames is set if another job's files could have the same keys.
 	ReusesNames bool `json:"reuses_names,omitempty"`
+	// LoadedAt is the _loaded_at of every shard's rows. It is set only with provenance.
+	LoadedAt time.Time `json:"loaded_at,omitzero"`
+
+	// NewAfter is the journal's entry that the inputs were found to be new after, and NewSince the time for the table to remember.
+	NewAfter *int64    `json:"new_after,omitempty"`
+	NewSince time.Time `json:"new_since,omitzero"`
+	// Restamps is set if the job has a record of files that were delivered again.
+	Restamps bool `json:"restamps,omitempty"`
 
 	version string
 }
@@ -91,8 +101,8 @@ const markerFolder = root + "_open/"
 
 func markerKey(run string) string { return markerFolder + "_" + run + ".json" }
 
-// Prepare writes what must be there before a plan is: its marker and each shard's inputs.
-func (f Folder) Prepare(ctx context.Context, run string, shards [][]input.Source) error {
+// Mark lists a job as open. It and each shard's inputs must be there before a plan is.
+func (f Folder) Mark(ctx context.Context, run string) error {
 	mark, err := seal(f, markerKey(run), marker{f.LoadID})
 	if err == nil {
 		_, err = site.WriteRecord(ctx, f.Site.Objects, markerKey(run), mark, store.PutOptions{})
@@ -100,12 +110,7 @@ func (f Folder) Prepare(ctx context.Context, run string, shards [][]input.Source
 	if err == nil {
 		err = site.RequireConditions(ctx, f.Site, markerKey(run), mark)
 	}
-	if err != nil {
-		return err
-	}
-	return site.Each(f.Site.Workers, shards, func(shard int, sources []input.Source) error {
-		return write(ctx, f, shardKey(run, inputs, shard), sources, store.Condition{})
-	})
+	return err
 }
 
 // Replace stores next in the place of old, which may be no plan. It returns the

@@ -82,6 +82,8 @@ type Output struct {
 	Partitions [][]partition.Value `json:"partitions,omitempty"`
 	// RejectsSize is the size of the object at [RejectsKey], if there is one.
 	RejectsSize int64 `json:"rejects_size,omitempty"`
+	// Digests has those of the shard's inputs, one after another. An earlier release left none.
+	Digests []byte `json:"digests,omitempty"`
 }
 
 // ErrMissing means that a step has not left its record.
@@ -93,6 +95,23 @@ func readExisting[T any](ctx context.Context, f Folder, key string) (T, error) {
 		err = fmt.Errorf("%s: %w", f.Site.Objects.URL(key), ErrMissing)
 	}
 	return record, err
+}
+
+// PutInputs records a shard's sources.
+func (f Folder) PutInputs(ctx context.Context, run string, shard int, sources []input.Source) error {
+	return write(ctx, f, shardKey(run, inputs, shard), sources, store.Condition{})
+}
+
+func restampedKey(run string) string { return runFolder(run) + "_restamped.json" }
+
+// PutRestamped records the new stamps of files that were delivered again, for the commit.
+func (f Folder) PutRestamped(ctx context.Context, run string, files []target.Input) error {
+	return write(ctx, f, restampedKey(run), files, store.Condition{})
+}
+
+// Restamped returns what PutRestamped recorded.
+func (f Folder) Restamped(ctx context.Context, run string) ([]target.Input, error) {
+	return readExisting[[]target.Input](ctx, f, restampedKey(run))
 }
 
 // Inputs returns a shard's sources.
@@ -130,14 +149,30 @@ func (f Folder) PutInference(ctx context.Context, run string, shard int, found I
 // EachInference visits every shard's inference in order, holding few at a time.
 func (f Folder) EachInference(ctx context.Context, p Plan, visit func(Inference) error) error {
 	const inferencesAtOnce = 32
-	for first := 0; first < p.Shards; first += inferencesAtOnce {
-		batch := make([]Inference, min(inferencesAtOnce, p.Shards-first))
-		err := site.Each(f.Site.Workers, batch, func(i int, _ Inference) (err error) {
-			batch[i], err = f.Inference(ctx, p.Run, first+i)
+	read := func(shard int) (Inference, error) { return f.Inference(ctx, p.Run, shard) }
+	return eachShard(f, p, inferencesAtOnce, read, func(_ int, found Inference) error { return visit(found) })
+}
+
+// EachInputs visits every shard's sources in order, holding few at a time.
+func (f Folder) EachInputs(ctx context.Context, p Plan, visit func(shard int, sources []input.Source) error) error {
+	return eachShard(f, p, f.InputsAtOnce(p), func(shard int) ([]input.Source, error) { return f.Inputs(ctx, p.Run, shard) }, visit)
+}
+
+// InputsAtOnce is the number of shards whose sources may be in memory together.
+func (f Folder) InputsAtOnce(p Plan) int {
+	const mostSources = 20_000
+	return max(1, min(f.Site.Workers, mostSources/(p.Inputs/p.Shards+1)))
+}
+
+func eachShard[T any](f Folder, p Plan, atOnce int, read func(shard int) (T, error), visit func(shard int, record T) error) error {
+	for first := 0; first < p.Shards; first += atOnce {
+		batch := make([]T, min(atOnce, p.Shards-first))
+		err := site.Each(f.Site.Workers, batch, func(i int, _ T) (err error) {
+			batch[i], err = read(first + i)
 			return err
 		})
 		for i := 0; err == nil && i < len(batch); i++ {
-			err = visit(batch[i])
+			err = visit(first+i, batch[i])
 		}
 		if err != nil {
 			return err

@@ -47,7 +47,7 @@ type chunk struct {
 
 // shred converts the chunk's records, as far as the limit.
 func (c *chunk) shred(s *shred.Shredder, limit shred.Limit, batch *column.Batch, result *shred.Result) error {
-	s.Locate(shred.Place{Input: c.Input, Line: c.Line, Lines: c.Lines})
+	s.Locate(shred.Place{Input: c.File, Line: c.Line, Lines: c.Lines})
 	return s.Shred(c.text, len(c.Data), limit, batch, result)
 }
 

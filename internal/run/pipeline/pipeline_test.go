@@ -92,7 +92,7 @@ func underEveryTiming(t *testing.T, test func(t *testing.T, start func(...input.
 
 func newTrial(t *testing.T, sources ...input.Source) *trial {
 	ctx, cancel := context.WithCancelCause(t.Context())
-	reader, err := input.NewReader(ctx, sources, input.Options{ChunkSize: 64})
+	reader, err := input.NewReader(ctx, input.ListOf(sources...), input.Options{ChunkSize: 64})
 	if err != nil {
 		t.Fatal(err)
 	}
