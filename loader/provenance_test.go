@@ -1,6 +1,8 @@
 package loader_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -151,4 +153,36 @@ func TestProvenanceAsAnUpsertsKey(t *testing.T) {
 	config := inNewFolder(t, loader.Config{TableFormat: iceberg.Format(), Provenance: true, IfExists: loader.Upsert, Key: []string{"_source_file", "_source_line"}})
 	mustLoad(t, config, `{"a":1}`, `{"a":2}`)
 	wantTracedRows(t, config.Location, 1, traced("a:1", "in", 1), traced("a:2", "in", 2))
+}
+
+func TestAJobsShardsShareTheirProvenance(t *testing.T) {
+	inBothFormats(t, func(t *testing.T, config loader.Config) {
+		config.Provenance = true
+		mustLoad(t, config, `{"a":0}`)
+		// The first file is large enough to be cut, and the table alone says that it must not be.
+		config.Provenance, config.LoadID = false, "job"
+		const blanks = 3 << 20
+		large, small := filepath.Join(t.TempDir(), "large.json"), filepath.Join(t.TempDir(), "small.json")
+		text := `{"a":1}` + "\n" + `{"a":2}` + strings.Repeat("\n", blanks) + `{"a":3}`
+		if err := errors.Join(os.WriteFile(large, []byte(text), 0o600), os.WriteFile(small, []byte(`{"a":4}`), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(2 * time.Millisecond)
+		if _, err := loader.PlanJob(t.Context(), config, 2, loader.Path(large), loader.Path(small)); err != nil {
+			t.Fatal(err)
+		}
+		for _, step := range []func(context.Context, loader.Config, int) (loader.Shard, error){loader.InferShard, loader.StageShard} {
+			for shard := range 2 {
+				time.Sleep(2 * time.Millisecond)
+				if _, err := step(t.Context(), config, shard); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if _, err := loader.CommitJob(t.Context(), config); err != nil {
+			t.Fatal(err)
+		}
+		wantTracedRows(t, config.Location, 2,
+			traced("a:0", "in", 1), traced("a:1", large, 1), traced("a:2", large, 2), traced("a:3", large, 2+blanks), traced("a:4", small, 1))
+	})
 }
