@@ -9,9 +9,9 @@ import (
 	"github.com/athenaload/athenaload/writers"
 )
 
-// Config holds the settings of a load. Database, Table and one of Location,
-// BaseLocation and Warehouse are required; every other zero value is the
-// default, and the safe choice. Choices ignore letter case.
+// Config holds the settings of a load. Database and Table are required, and so is one of
+// Location, BaseLocation and Warehouse unless the catalog has the table. Every other
+// zero value is the default, and the safe choice. Choices ignore letter case.
 type Config struct {
 	Database, Table string
 	// Location is the table's s3://bucket/path/ or local folder. Without it the

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/athenaload/athenaload/internal/run"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // Description is a table as the next load would find it.
@@ -21,13 +22,16 @@ type Description struct {
 	PartitionBy []string `json:"partition_by"`
 	// ExtraFields is what the table remembers to do with a new field, unless that is to add it.
 	ExtraFields ExtraFields `json:"extra_fields,omitempty"`
-	DDL         string      `json:"ddl"`
+	// SortBy and Provenance are remembered too.
+	SortBy     string `json:"sort_by,omitempty"`
+	Provenance bool   `json:"provenance,omitempty"`
+	DDL        string `json:"ddl"`
 }
 
 // Describe returns the definition of the table at a location, a local one too.
 // If there is none, the error matches [athena.ErrNotFound].
 func Describe(ctx context.Context, config Config) (Description, error) {
-	session, err := run.NewSession(config.settings(), config.process())
+	session, err := run.OpenSession(ctx, config.settings(), config.process())
 	if err != nil {
 		return Description{}, err
 	}
@@ -42,6 +46,7 @@ func Describe(ctx context.Context, config Config) (Description, error) {
 		Format: string(definition.Format), Compression: string(definition.Compression), Comment: definition.Comment,
 		Columns: result.Columns, PartitionKeys: result.PartitionKeys, PartitionBy: []string{}, DDL: result.DDL,
 		ExtraFields: ExtraFields(definition.Remembered.ExtraFields),
+		SortBy:      target.SortOrder(definition.Remembered.SortBy), Provenance: definition.Remembered.Provenance,
 	}
 	for _, key := range definition.PartitionKeys {
 		d.PartitionBy = append(d.PartitionBy, key.String())

@@ -70,7 +70,7 @@ type Shard struct {
 // Workers, MemoryLimit, TempDir, MultipartSize, Logger and the callbacks.
 // OnReject is called by CommitJob, if the plan had one.
 func PlanJob(ctx context.Context, config Config, shards int, inputs ...Input) (Job, error) {
-	session, err := run.NewSession(config.settings(), config.process())
+	session, err := config.loadSession(ctx)
 	if err != nil {
 		return jobOf(run.JobReport{Report: run.NewReport(config.settings(), config.process())}, err)
 	}

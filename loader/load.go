@@ -10,15 +10,13 @@ package loader
 
 import (
 	"context"
-
-	"github.com/athenaload/athenaload/internal/run"
 )
 
 // Load loads the inputs into the table. The result is filled in as far as the
 // load came, even with an error; see [ErrConfig] and the other kinds.
 // Cancelling ctx before the commit leaves the table unchanged.
 func Load(ctx context.Context, config Config, inputs ...Input) (Result, error) {
-	session, err := run.NewSession(config.settings(), config.process())
+	session, err := config.loadSession(ctx)
 	if err != nil {
 		return config.refused(err)
 	}

@@ -34,7 +34,7 @@ type Recovery struct {
 // staged without committing. It is safe at any time, beside live loads too.
 // It takes a load's config, and heeds the settings that name and reach the table.
 func Recover(ctx context.Context, config Config, options RecoverOptions) (Recovery, error) {
-	session, err := run.NewSession(config.settings(), config.process())
+	session, err := run.OpenSession(ctx, config.settings(), config.process())
 	if err != nil {
 		return Recovery{Warnings: []string{}}, err
 	}

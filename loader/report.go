@@ -5,6 +5,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/run"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // resultOf puts the report and the error of a command in this package's terms.
@@ -30,7 +31,7 @@ func newResult(r run.Report) Result {
 		Inputs: r.Inputs, SkippedInputs: r.SkippedInputs,
 		Rows: r.Rows, Rejected: r.Rejected, Files: r.Files, Bytes: r.Bytes, Partitions: r.Partitions,
 		Columns: []Column{}, PartitionKeys: []Column{}, DDL: r.DDL, QueryID: r.QueryID, Warnings: orEmpty(r.Warnings), VerifiedRows: r.VerifiedRows,
-		Removed: (*Replaces)(r.Removed), Replaces: (*Replaces)(r.Replaces), Preview: (*Preview)(r.Preview),
+		SchemaChanges: schemaChanges(r.Changes), Removed: (*Replaces)(r.Removed), Replaces: (*Replaces)(r.Replaces), Preview: (*Preview)(r.Preview),
 	}
 	for _, f := range r.Definition.Stored(r.Traits) {
 		result.Columns = append(result.Columns, Column{Name: f.Name, Type: f.Type.String(), Comment: f.Comment})
@@ -38,10 +39,14 @@ func newResult(r run.Report) Result {
 	for _, key := range r.Definition.PartitionKeys {
 		result.PartitionKeys = append(result.PartitionKeys, Column{Name: key.Name, Type: key.Type.String()})
 	}
-	for _, difference := range r.Changes {
-		result.SchemaChanges = append(result.SchemaChanges, SchemaChange(difference))
-	}
 	return result
+}
+
+func schemaChanges(differences []target.Difference) (changes []SchemaChange) {
+	for _, difference := range differences {
+		changes = append(changes, SchemaChange(difference))
+	}
+	return changes
 }
 
 // orEmpty keeps a list from being null in JSON.

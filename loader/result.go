@@ -9,6 +9,8 @@ const (
 	StatusIgnored       Status = "ignored"
 	StatusAlreadyLoaded Status = "already-loaded"
 	StatusUpToDate      Status = "up-to-date"
+	StatusUndone        Status = "undone"
+	StatusAlreadyUndone Status = "already-undone"
 	StatusValidated     Status = "validated"
 	StatusDisabled      Status = "disabled"
 	StatusFailed        Status = "failed"
@@ -43,8 +45,10 @@ type Result struct {
 	DDL           string   `json:"ddl"`
 	// SchemaChanges lists how the load changed a table that was there, or in a validation how it would.
 	SchemaChanges []SchemaChange `json:"schema_changes,omitempty"`
-	// Removed counts the data that an overwrite took out of the table.
+	// Removed counts the data that an overwrite or an undo took out of the table.
 	Removed *Replaces `json:"removed,omitempty"`
+	// Undone is the change that [Undo] took back.
+	Undone *HistoryEntry `json:"undone,omitempty"`
 	// QueryID names the Athena query that ran the DDL.
 	QueryID  string   `json:"query_id,omitempty"`
 	Warnings []string `json:"warnings"`

@@ -1,6 +1,9 @@
 package loader
 
 import (
+	"context"
+	"strings"
+
 	"github.com/athenaload/athenaload/internal/run"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
@@ -35,6 +38,14 @@ func (c Config) process() run.Process {
 		p.OnValidated = func(report run.Report) { c.OnValidated(newResult(report)) }
 	}
 	return p
+}
+
+// loadSession asks the catalog for the location only if the load is meant for a table that exists.
+func (c Config) loadSession(ctx context.Context) (*run.Session, error) {
+	if c.IfExists == "" || strings.EqualFold(string(c.IfExists), string(Error)) {
+		return run.NewSession(c.settings(), c.process())
+	}
+	return run.OpenSession(ctx, c.settings(), c.process())
 }
 
 // refused is the result of a call whose settings are wrong.

@@ -116,11 +116,11 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddGroup(&cobra.Group{ID: "load", Title: "Loading:"}, &cobra.Group{ID: "read", Title: "Reading:"})
-	for _, command := range []*cobra.Command{a.loadCommand(), a.schemaCommand(), a.recoverCommand(), a.jobCommand()} {
+	for _, command := range []*cobra.Command{a.loadCommand(), a.schemaCommand(), a.undoCommand(), a.recoverCommand(), a.jobCommand()} {
 		command.GroupID = "load"
 		root.AddCommand(command)
 	}
-	for _, command := range []*cobra.Command{a.queryCommand(), a.tablesCommand(), a.describeCommand()} {
+	for _, command := range []*cobra.Command{a.queryCommand(), a.tablesCommand(), a.describeCommand(), a.historyCommand()} {
 		command.GroupID = "read"
 		root.AddCommand(command)
 	}
@@ -155,6 +155,31 @@ func (a *app) command(command *cobra.Command, groups []flagGroup, run func(ctx c
 		return run(command.Context(), args)
 	}
 	return command
+}
+
+// tableCommand completes a command on one table that exists, which an argument or a load's flags name.
+func (a *app) tableCommand(command *cobra.Command, groups []flagGroup, run func(context.Context, loader.Config) error) *cobra.Command {
+	command.Args, command.ValidArgsFunction = cobra.MaximumNArgs(1), a.completeFromCatalog(qualifiedNames)
+	table := a.settings.table()
+	a.settings.addTableFormat(table.flags)
+	a.settings.addRegister(table.flags)
+	a.settings.addSingleWriter(table.flags)
+	return a.command(command, append(groups, table, a.settings.connection()), func(ctx context.Context, args []string) error {
+		config, err := a.prepare()
+		if err != nil {
+			return err
+		}
+		if len(args) > 0 {
+			config.Table = args[0]
+			if database, table, qualified := strings.Cut(args[0], "."); qualified {
+				config.Database, config.Table = database, table
+			}
+		}
+		if config.Database == "" || config.Table == "" {
+			return fault.Config("name the table as DATABASE.TABLE, or with --database and --table")
+		}
+		return run(ctx, config)
+	})
 }
 
 func (a *app) answerResult(ctx context.Context, result loader.Result, err error) {

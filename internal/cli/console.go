@@ -116,7 +116,11 @@ func (c *console) detail(title, body string) {
 
 // warn prints the warnings that have not been printed yet.
 func (c *console) warn(warnings ...string) {
+	const mostRemembered = 10_000 // With --follow the console lives for months.
 	c.mutex.Lock()
+	if len(c.warned) > mostRemembered {
+		clear(c.warned)
+	}
 	warnings = slices.DeleteFunc(slices.Clone(warnings), func(warning string) bool {
 		repeated := c.warned[warning]
 		c.warned[warning] = true

@@ -8,37 +8,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/athenaload/athenaload/athena"
-	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/loader"
 )
 
 func (a *app) describeCommand() *cobra.Command {
 	var output outputFormat
-	group := a.settings.table()
-	a.settings.addTableFormat(group.flags)
-	output.addFlag(group.flags)
-	return a.command(&cobra.Command{
-		Use:               "describe [[DATABASE.]TABLE]",
-		Short:             "Show a table's columns, partition keys and format",
-		Long:              "Show a table as the catalog has it, or with --location as it is recorded there, which needs no catalog.",
-		Example:           "  athenaload describe shop.orders\n  athenaload describe shop.orders --location ./orders --output ndjson",
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: a.completeFromCatalog(qualifiedNames),
-	}, []flagGroup{group, a.settings.connection()}, func(ctx context.Context, args []string) error {
-		config, err := a.settings.loaderConfig()
-		if err != nil {
-			return err
-		}
-		if len(args) > 0 {
-			if database, table, qualified := strings.Cut(args[0], "."); qualified {
-				config.Database, config.Table = database, table
-			} else {
-				config.Table = args[0]
-			}
-		}
-		if config.Database == "" || config.Table == "" {
-			return fault.Config("name the table as DATABASE.TABLE, or with --database and --table")
-		}
+	group, f := newGroup("Output")
+	output.addFlag(f)
+	return a.tableCommand(&cobra.Command{
+		Use:     "describe [[DATABASE.]TABLE]",
+		Short:   "Show a table's columns, partition keys and format",
+		Long:    "Show a table as the catalog has it, or with --location as it is recorded there, which needs no catalog.",
+		Example: "  athenaload describe shop.orders\n  athenaload describe shop.orders --location ./orders --output ndjson",
+	}, []flagGroup{group}, func(ctx context.Context, config loader.Config) error {
 		describe := loader.Describe
 		if config.Location == "" && config.BaseLocation == "" && config.Warehouse == "" {
 			describe = describeFromCatalog
@@ -81,7 +63,8 @@ func (a *app) printDescription(output outputFormat, d loader.Description) error 
 		var text strings.Builder
 		for _, fact := range [][2]string{
 			{"Table", d.Database + "." + d.Table}, {"Location", d.Location}, {"Table format", d.TableFormat}, {"Format", d.Format},
-			{"Compression", d.Compression}, {"Partition by", strings.Join(d.PartitionBy, ", ")}, {"Extra fields", string(d.ExtraFields)}, {"Comment", d.Comment},
+			{"Compression", d.Compression}, {"Partition by", strings.Join(d.PartitionBy, ", ")}, {"Sort by", d.SortBy}, {"Provenance", map[bool]string{true: "yes"}[d.Provenance]},
+			{"Extra fields", string(d.ExtraFields)}, {"Comment", d.Comment},
 		} {
 			if fact[1] != "" {
 				fmt.Fprintf(&text, "%-14s%s\n", fact[0], printable(fact[1]))

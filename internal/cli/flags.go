@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -20,6 +21,7 @@ type settings struct {
 	inputs      []string // from the config file
 	schemaFile  string
 	tableFormat string
+	follow      time.Duration
 
 	configFile string
 	logFormat  string
@@ -48,7 +50,7 @@ func (s *settings) table() flagGroup {
 	c := &s.config
 	f.StringVar(&c.Database, "database", "", "the database's `NAME`")
 	f.StringVar(&c.Table, "table", "", "the table's `NAME`")
-	f.StringVar(&c.Location, "location", "", "the table's `FOLDER`: s3://bucket/path/, or a local one")
+	f.StringVar(&c.Location, "location", "", "the table's `FOLDER`: s3://bucket/path/, or a local one (default: where the catalog has the table)")
 	f.StringVar(&c.BaseLocation, "base-location", "", "without --location, use `FOLDER`/<table>/")
 	f.StringVar(&c.Warehouse, "warehouse", "", "without either, use `FOLDER`/<database>/<table>/")
 	return group
@@ -76,8 +78,17 @@ func (s *settings) writing() flagGroup {
 	f.Var(count(&c.MaxPartitions, 1), "max-partitions", "refuse to write more partitions (default 100000)")
 	f.BoolVar(&c.AllowEmpty, "allow-empty", false, "let an overwrite with no rows empty the table")
 	f.BoolVar(&c.Force, "force", false, "let an overwrite move a table, or replace files that belong to no table")
-	f.BoolVar(&c.SingleWriter, "single-writer", false, "accept a store without conditional writes; loads must never overlap")
+	s.addSingleWriter(f)
 	return group
+}
+
+func (s *settings) addSingleWriter(f *pflag.FlagSet) {
+	f.BoolVar(&s.config.SingleWriter, "single-writer", false, "accept a store without conditional writes; loads must never overlap")
+}
+
+func (s *settings) addRegister(f *pflag.FlagSet) {
+	f.Var(choice(&s.config.Register, loader.RegisterAthena, loader.RegisterGlue, loader.RegisterNone),
+		"register", "create the table through athena (default), through glue alone, or none")
 }
 
 func (s *settings) addTableFormat(f *pflag.FlagSet) {
@@ -105,6 +116,7 @@ func (s *settings) newInputs() flagGroup {
 	f.BoolVar(&c.OnlyNew, "only-new", false, "load only the files and objects that the table does not have yet")
 	f.Var(choice(&c.OnChanged, loader.StopOnChanged, loader.SkipChanged, loader.LoadChanged),
 		"on-changed", "for a loaded file that now has other bytes: stop (default), skip or load")
+	f.Var(duration(&s.follow), "follow", "keep running, and commit what has come this often, such as 5m; SIGTERM ends it")
 	f.Var(moment(&c.Since), "since", "leave out files older than this: a date, a time such as 2024-11-03T19:00:00Z, or an age such as 36h or 7d")
 	f.BoolVar(&c.Provenance, "provenance", false, "add the columns _source_file, _source_line and _loaded_at; the table remembers it")
 	return group
@@ -133,8 +145,7 @@ func (s *settings) running() flagGroup {
 func (s *settings) catalog() flagGroup {
 	group, f := newGroup("Catalog")
 	c := &s.config
-	f.Var(choice(&c.Register, loader.RegisterAthena, loader.RegisterGlue, loader.RegisterNone),
-		"register", "create the table through athena (default), through glue alone, or none")
+	s.addRegister(f)
 	f.BoolVar(&c.CreateDatabase, "create-database", false, "create the database if it is missing")
 	f.StringVar(&c.Comment, "comment", "", "`TEXT` that describes the table")
 	f.BoolVar(&c.Projection, "projection", false, "set Athena's partition projection from the data")

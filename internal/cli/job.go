@@ -55,6 +55,9 @@ func (a *app) jobPlanCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if a.settings.follow != 0 {
+			return fault.Config("a job commits once, so it cannot take --follow; use athenaload load")
+		}
 		var inputs []loader.Input
 		if len(args)+len(a.settings.inputs) > 0 {
 			if inputs, err = a.inputs(args); err != nil {

@@ -43,6 +43,9 @@ func (a *app) load(ctx context.Context, args []string) error {
 		a.console.endProgress()
 		a.console.validation(result)
 	}
+	if a.settings.follow != 0 {
+		return a.follow(ctx, config, inputs)
+	}
 	start := time.Now()
 	result, err := loader.Load(ctx, config, inputs...)
 	a.answerResult(ctx, result, err)
@@ -52,6 +55,19 @@ func (a *app) load(ctx context.Context, args []string) error {
 	}
 	a.console.summary(config, result, time.Since(start))
 	return nil
+}
+
+// follow prints a result for each commit, and one more if it fails.
+func (a *app) follow(ctx context.Context, config loader.Config, inputs []loader.Input) error {
+	config.OnProgress = nil // A bar that starts again every interval says nothing.
+	result, err := loader.Follow(ctx, config, loader.FollowOptions{Interval: a.settings.follow, OnCommit: func(result loader.Result) {
+		a.answerResult(ctx, result, nil)
+		a.console.commit(config, result)
+	}}, inputs...)
+	if err != nil {
+		a.answerResult(ctx, result, err)
+	}
+	return err
 }
 
 // prepare returns the loader's settings, wired to the console, and sets the memory limit.

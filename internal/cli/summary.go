@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/rivo/uniseg"
 
 	"github.com/athenaload/athenaload/internal/store/location"
@@ -44,8 +45,20 @@ func (c *console) summary(config loader.Config, result loader.Result, elapsed ti
 	c.outcome("Nothing was loaded: "+map[loader.Status]string{
 		loader.StatusIgnored:       table + " exists, or its location is not empty (--if-exists ignore)",
 		loader.StatusAlreadyLoaded: fmt.Sprintf("%s already has the load %q", table, config.LoadID),
+		loader.StatusUpToDate:      fmt.Sprintf("%s is up to date, with no new file among %s", table, plural(result.SkippedInputs, "input")),
 		loader.StatusDisabled:      "the load is disabled (--execution disabled)",
 	}[result.Status], resultAttrs(result)...)
+}
+
+// commit is the short summary of one of many commits.
+func (c *console) commit(config loader.Config, result loader.Result) {
+	if result.Status != loader.StatusLoaded {
+		c.summary(config, result, 0)
+		return
+	}
+	c.warn(result.Warnings...)
+	c.outcome(loadedSentence(config, result, 0), resultAttrs(result)...)
+	c.changes(result)
 }
 
 func resultAttrs(result loader.Result) []slog.Attr {
@@ -56,8 +69,14 @@ func resultAttrs(result loader.Result) []slog.Attr {
 }
 
 func loadedSentence(config loader.Config, result loader.Result, elapsed time.Duration) string {
-	text := fmt.Sprintf("Loaded %s into %s.%s in %s: %s at %s", plural(result.Rows, "row"), result.Database, result.Table,
-		elapsed.Round(time.Millisecond), describeFiles(result.Files, result.Bytes, result.Partitions), result.Location)
+	text := fmt.Sprintf("Loaded %s into %s.%s", plural(result.Rows, "row"), result.Database, result.Table)
+	if elapsed > 0 {
+		text += fmt.Sprintf(" in %s", elapsed.Round(time.Millisecond))
+	}
+	text += fmt.Sprintf(": %s at %s", describeFiles(result.Files, result.Bytes, result.Partitions), result.Location)
+	if result.SkippedInputs > 0 {
+		text += fmt.Sprintf("; read %s and skipped %s", plural(result.Inputs, "new input"), humanize.Comma(int64(result.SkippedInputs)))
+	}
 	if result.Rejected > 0 && config.OnError == loader.Route {
 		text += fmt.Sprintf("; %s routed to %s", plural(result.Rejected, "bad record"), config.Rejects)
 	} else if result.Rejected > 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/columns/infer"
 	"github.com/athenaload/athenaload/internal/columns/shred"
+	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
@@ -55,7 +56,7 @@ func Infer(ctx context.Context, settings Settings, process Process, inputs []Inp
 // Describe reports the table as the next load would find it. If there is none, the error is athena.ErrNotFound.
 func (s *Session) Describe(ctx context.Context) (Report, error) {
 	report := NewReport(s.settings, s.process)
-	table, err := s.look(ctx, &report)
+	table, _, err := s.look(ctx, &report)
 	if err != nil {
 		return report, err
 	}
@@ -66,23 +67,23 @@ func (s *Session) Describe(ctx context.Context) (Report, error) {
 }
 
 // look opens a table that must exist, and writes nothing.
-func (s *Session) look(ctx context.Context, report *Report) (target.Table, error) {
+func (s *Session) look(ctx context.Context, report *Report) (target.Table, destination, error) {
 	request, err := s.request(ctx)
 	if err != nil {
-		return nil, err
+		return nil, destination{}, err
 	}
 	request.Mode, request.Key, request.LoadID, request.Projection, request.ReadOnly = target.Append, nil, "", false, true
 	if request.Register == target.RegisterAthena {
-		request.Register = target.RegisterGlue // Looking needs no place for query results.
+		request.Register = target.RegisterGlue // Only a new table needs Athena, and a place for its query results.
 	}
 	format, err := s.format(ctx, request, (*site.Site).TableFormat)
 	if err != nil {
-		return nil, err
+		return nil, destination{}, err
 	}
 	report.setFormat(format)
 	table, err := format.Open(ctx, request)
 	if err == nil && table.State().Definition == nil {
-		return nil, fmt.Errorf("%s holds no table: %w", s.settings.Location, athena.ErrNotFound)
+		err = fault.Mark(athena.ErrNotFound, fmt.Errorf("%s holds no table %s.%s", s.settings.Location, s.settings.Database, s.settings.Table))
 	}
-	return table, err
+	return table, destination{format, request}, err
 }

@@ -8,14 +8,18 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/athenaload/athenaload/athena"
+	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/run/pipeline"
+	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/store/s3store"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // Session is checked settings and a connection. It holds nothing of any one load, so it serves any number.
@@ -35,6 +39,41 @@ func NewSession(settings Settings, process Process) (*Session, error) {
 	}
 	s.settings, err = s.settings.withTable()
 	return s, err
+}
+
+// OpenSession is NewSession for a table that may be there already, whose location the catalog can tell.
+func OpenSession(ctx context.Context, settings Settings, process Process) (*Session, error) {
+	s, err := newSession(settings, process, &connection{settings: process.Connection})
+	if err != nil {
+		return nil, err
+	}
+	if c := s.settings; c.Location+c.BaseLocation+c.Warehouse == "" && c.Database != "" && c.Table != "" && c.Register != target.RegisterNone {
+		s.settings.Location, err = s.locationInCatalog(ctx)
+	}
+	if err == nil {
+		s.settings, err = s.settings.withTable()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) locationInCatalog(ctx context.Context) (string, error) {
+	const required = "--location is required: s3://bucket/path/ or a local folder (or give --warehouse). The catalog could not tell it: %w"
+	client, err := s.connection.open(ctx)
+	if err != nil {
+		return "", fault.Config(required, err)
+	}
+	table, err := client.Table(ctx, s.settings.Database, s.settings.Table)
+	if errors.Is(err, athena.ErrNotFound) {
+		return "", fault.Config(required, err)
+	}
+	if found := location.Parse(table.Location); found.OnS3() {
+		return found.String(), nil
+	}
+	return "", err
 }
 
 // newSession leaves out the settings that name a table.

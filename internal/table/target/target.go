@@ -21,6 +21,8 @@ type Format interface {
 	// Open checks the database, the result location and the guards, and finds
 	// the table. Unless Request.ReadOnly, it first finishes a load that died.
 	Open(ctx context.Context, request Request) (Table, error)
+	// Undo takes back the journal's entry with that number. With Request.ReadOnly it only checks and counts.
+	Undo(ctx context.Context, request Request, entry int64) (Outcome, error)
 	// Recover finishes a decided load and removes what dead, undecided ones staged.
 	Recover(ctx context.Context, request Request, abandon bool) (Recovery, error)
 }

@@ -1,0 +1,225 @@
+// Package batches cuts a stream that may never end into batches of whole records.
+package batches
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/store/tempfile"
+)
+
+const (
+	// maxBytes ends a batch early. Reading waits while one that large is not yet taken.
+	maxBytes = 128 << 20
+	// stopGrace is how long reading goes on after a stop, for what the producer has written already.
+	stopGrace = 250 * time.Millisecond
+)
+
+// Batch is records, one a line, in a temporary file. It must be closed.
+type Batch struct {
+	// LinesBefore counts the stream's lines before the batch's first.
+	LinesBefore int64
+	file        *tempfile.File
+	size, lines int64
+}
+
+// Reader returns the records from their start.
+func (b *Batch) Reader() *os.File {
+	_, _ = b.file.Seek(0, io.SeekStart) // A regular file can always seek to its start.
+	return b.file.File
+}
+
+// Close removes the batch's file.
+func (b *Batch) Close() error { return b.file.Close() }
+
+// add writes records that begin on a line of the stream, after the blank lines that keep that their number.
+func (b *Batch) add(line int64, records []byte) error {
+	blanks := bytes.Repeat([]byte("\n"), int(max(line-1-b.LinesBefore-b.lines, 0)))
+	for _, text := range [][]byte{blanks, records} {
+		if len(text) == 0 {
+			continue
+		}
+		if _, err := b.file.Write(text); err != nil {
+			return tempfile.Explain(err)
+		}
+		b.size, b.lines = b.size+int64(len(text)), b.lines+int64(bytes.Count(text, []byte("\n")))
+	}
+	return nil
+}
+
+// Cutter reads a stream in the background.
+type Cutter struct {
+	// Batches yields a batch for each interval in which a record came. It must be read until it is closed.
+	Batches <-chan *Batch
+	// Err is why reading failed, and CutOff says that a stop came in the middle of a record.
+	// Both are set by the time that Batches is closed.
+	Err    error
+	CutOff bool
+
+	tempDir string
+	current *Batch
+}
+
+// Start reads the stream until it ends or ctx does. Every whole record that was read by then is in a batch.
+func Start(ctx context.Context, name string, stream io.Reader, interval time.Duration, options input.Options) *Cutter {
+	batches := make(chan *Batch)
+	c := &Cutter{Batches: batches, tempDir: options.TempDir}
+	ctx, stop := context.WithCancel(ctx)
+	chunks := make(chan *input.Chunk)
+	var readErr error
+	go func() {
+		defer close(chunks)
+		readErr = c.read(ctx, input.FromReader(name, endOnStop(ctx, stream)), options, chunks)
+	}()
+	go func() {
+		defer close(batches)
+		c.Err = c.gather(chunks, interval, batches)
+		stop()
+		for range chunks { // After a failed write, what is still read has nowhere to go.
+		}
+		c.Err = cmp.Or(c.Err, readErr)
+		if c.current != nil {
+			batches <- c.current
+		}
+	}()
+	return c
+}
+
+// endOnStop returns the stream, but with its end soon after that of ctx. A Read that is blocked then is left to return by itself.
+func endOnStop(ctx context.Context, stream io.Reader) io.Reader {
+	r, w := io.Pipe()
+	var passing sync.Mutex // Bytes that have been read are passed on before the end.
+	context.AfterFunc(ctx, func() {
+		time.Sleep(stopGrace)
+		passing.Lock()
+		defer passing.Unlock()
+		_ = w.Close()
+	})
+	go func() {
+		buffer := make([]byte, 256<<10)
+		for {
+			n, err := stream.Read(buffer)
+			if n > 0 {
+				passing.Lock()
+				_, writeErr := w.Write(buffer[:n])
+				passing.Unlock()
+				err = cmp.Or(writeErr, err)
+			}
+			if err != nil {
+				w.CloseWithError(err)
+				return
+			}
+		}
+	}()
+	return r
+}
+
+// read sends each chunk, which the receiver may use until it takes the next.
+func (c *Cutter) read(ctx context.Context, source input.Source, options input.Options, chunks chan<- *input.Chunk) error {
+	reader, err := input.NewReader(context.WithoutCancel(ctx), []input.Source{source}, options)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reader.Close() }()
+	for chunk, spare := new(input.Chunk), new(input.Chunk); ; chunk, spare = spare, chunk {
+		err := reader.Next(chunk)
+		if err == nil && ctx.Err() != nil {
+			return c.readLast(reader, chunk, chunks)
+		}
+		if err != nil {
+			return c.explain(ctx.Err() != nil, err)
+		}
+		chunks <- chunk
+	}
+}
+
+// readLast reads on after a stop, a chunk ahead, since the very last line may be half of one.
+func (c *Cutter) readLast(reader *input.Reader, chunk *input.Chunk, chunks chan<- *input.Chunk) error {
+	for {
+		next := new(input.Chunk)
+		err := reader.Next(next)
+		if err == nil {
+			chunks <- chunk
+			chunk = next
+			continue
+		}
+		start := bytes.LastIndexByte(chunk.Data[:len(chunk.Data)-1], '\n') + 1
+		if last := bytes.TrimSpace(chunk.Data[start:]); len(last) > 0 && !json.Valid(last) {
+			chunk.Data, c.CutOff = chunk.Data[:start], true
+		}
+		chunks <- chunk
+		return c.explain(true, err)
+	}
+}
+
+// explain takes the damage that a stop does to a stream, such as an array left open, for its end.
+func (c *Cutter) explain(stopped bool, err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	if stopped {
+		c.CutOff = true
+		return nil
+	}
+	return err
+}
+
+// gather adds chunks to the current batch, and offers that once it is due or full.
+func (c *Cutter) gather(chunks <-chan *input.Chunk, interval time.Duration, batches chan<- *Batch) error {
+	for ticks, due := time.NewTicker(interval), false; ; {
+		take, offer := chunks, batches
+		if c.current != nil && c.current.size >= maxBytes {
+			take = nil
+		} else if !due {
+			offer = nil
+		}
+		select {
+		case <-ticks.C:
+			due = c.current != nil
+		case offer <- c.current:
+			c.current, due = nil, false
+		case chunk, more := <-take:
+			if !more {
+				return nil
+			}
+			if err := c.add(chunk); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (c *Cutter) add(chunk *input.Chunk) error {
+	if len(bytes.TrimSpace(chunk.Data)) == 0 {
+		return nil
+	}
+	if c.current == nil {
+		file, err := tempfile.Create(c.tempDir)
+		if err != nil {
+			return err
+		}
+		c.current = &Batch{LinesBefore: chunk.Line - 1, file: file}
+		if chunk.Lines != nil {
+			c.current.LinesBefore = chunk.Lines[0] - 1
+		}
+	}
+	if chunk.Lines == nil {
+		return c.current.add(chunk.Line, chunk.Data)
+	}
+	i := 0
+	for record := range bytes.Lines(chunk.Data) {
+		if err := c.current.add(chunk.Lines[i], record); err != nil {
+			return err
+		}
+		i++
+	}
+	return nil
+}
