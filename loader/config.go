@@ -107,7 +107,8 @@ type Config struct {
 	// OnReject is called for each discarded or routed record, once and in input
 	// order, before the load commits. Its error fails the load.
 	OnReject func(*RecordError) error `json:"-"`
-	// OnValidated receives the result of the validation in [ValidateAndExecute].
+	// OnValidated receives the result of the validation in [ValidateAndExecute]. In [Validate] it
+	// receives it early, if a stream must still be read to its end for the sake of its producer.
 	OnValidated func(Result) `json:"-"`
 	// Logger receives the load's steps at Info level and its early warnings at Warn.
 	Logger *slog.Logger `json:"-"`

@@ -39,7 +39,9 @@ func (a *app) load(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	var shown bool
 	config.OnValidated = func(result loader.Result) {
+		shown = true
 		a.console.endProgress()
 		a.console.validation(result)
 	}
@@ -53,7 +55,9 @@ func (a *app) load(ctx context.Context, args []string) error {
 		a.console.warn(result.Warnings...)
 		return err
 	}
-	a.console.summary(config, result, time.Since(start))
+	if !shown || result.Status != loader.StatusValidated {
+		a.console.summary(config, result, time.Since(start))
+	}
 	return nil
 }
 

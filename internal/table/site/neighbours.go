@@ -15,7 +15,7 @@ import (
 )
 
 // CheckNeighbours refuses to claim a location in which the request's database has another
-// table, and to delete files from inside one. It warns of a table around the location that only gains files.
+// table. Unless forced, it also refuses to make a table inside another, whose queries would read its files too.
 func (s *Site) CheckNeighbours(ctx context.Context, use Use) (warnings []string, err error) {
 	var outer string
 	if s.Registers() && use.Claims {
@@ -29,7 +29,7 @@ func (s *Site) CheckNeighbours(ctx context.Context, use Use) (warnings []string,
 			break
 		}
 		// The caller may well have no access above the location.
-		outer, err = s.tableAt(ctx, folder, use.Deletes)
+		outer, err = s.tableAt(ctx, folder)
 		if err != nil && !errors.Is(err, store.ErrRefused) {
 			return nil, err
 		}
@@ -40,6 +40,9 @@ func (s *Site) CheckNeighbours(ctx context.Context, use Use) (warnings []string,
 	case use.Deletes && !s.Request.Force:
 		return nil, fault.Config("%s lies inside the table %s, whose files --if-exists %s would delete: choose another --location",
 			s.Location, outer, s.Request.Mode)
+	case !s.Request.Force:
+		return nil, fault.Config("%s lies inside the table %s, whose queries or upkeep would take this table's files for its own: "+
+			"choose another --location, or add --force if they never look there", s.Location, outer)
 	}
 	return []string{fmt.Sprintf("--location lies inside the table %s, whose queries may read this table's files too", outer)}, nil
 }
@@ -94,8 +97,7 @@ func (s *Site) searchDatabase(ctx context.Context, database string) (outer strin
 }
 
 // tableAt describes the table whose records a folder holds, or returns "".
-// With anyFormat it also looks for those of Iceberg and Delta.
-func (s *Site) tableAt(ctx context.Context, folder location.Location, anyFormat bool) (string, error) {
+func (s *Site) tableAt(ctx context.Context, folder location.Location) (string, error) {
 	objects, err := open.At(s.Request, folder.String())
 	if err != nil {
 		return "", err
@@ -108,7 +110,7 @@ func (s *Site) tableAt(ctx context.Context, folder location.Location, anyFormat 
 		return "at " + folder.String(), nil
 	case record.Version != "":
 		return fmt.Sprintf("%s.%s at %s", table.Database, table.Table, folder), err
-	case err != nil || !anyFormat:
+	case err != nil:
 		return "", err
 	}
 	found, err := HoldsIceberg(ctx, objects)
