@@ -50,6 +50,17 @@ const (
 	Route   OnError = "route"
 )
 
+// Source is a producer whose export is turned into its rows.
+type Source string
+
+// The choices for [Config.Source]. The default is none.
+const (
+	CloudTrail     Source = "cloudtrail"
+	CloudWatchLogs Source = "cloudwatch-logs"
+	DynamoDB       Source = "dynamodb"
+	MongoDB        Source = "mongodb"
+)
+
 // OnChanged says what [Config.OnlyNew] does with a file that was loaded before, and now has other bytes.
 type OnChanged string
 

@@ -52,6 +52,20 @@ type Config struct {
 	// Encoding names the input's character set, if it is not UTF-8 and has no byte order mark.
 	Encoding string
 
+	// Exclude leaves out the files and objects that match one of these globs.
+	Exclude []string
+	// IgnoreFolderKeys keeps folders named key=value from giving their values to the records below them.
+	IgnoreFolderKeys bool
+	// RoundDecimals rounds a number to the scale of its declared decimal, where it would be a bad record.
+	RoundDecimals bool
+
+	// Source, Drop and JQ shape each record, in that order, before it is typed. The table remembers them.
+	// Source turns an export into its rows, and Drop leaves out the fields at those paths. JQ is
+	// a jq program, whose function hmac takes its key from the variable ATHENALOAD_HMAC_KEY.
+	Source Source
+	Drop   []string
+	JQ     string
+
 	// OnlyNew loads only the files and objects that the table does not have yet, with [Append] or [Upsert].
 	OnlyNew   bool
 	OnChanged OnChanged
@@ -87,6 +101,9 @@ type Config struct {
 	MultipartSize int64
 	// MaxFileSize, if positive, starts a new file before one would pass that many bytes.
 	MaxFileSize int64
+	// MaxRewrite is the most bytes of the table's files that a load rewrites to widen a column:
+	// 1 GiB unless set, and none if negative.
+	MaxRewrite int64
 	// MaxPartitions is 100,000 unless set.
 	MaxPartitions int
 	// MemoryLimit is in bytes: 128 MiB for each worker, and at least 256 MiB, unless set.

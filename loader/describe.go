@@ -22,10 +22,13 @@ type Description struct {
 	PartitionBy []string `json:"partition_by"`
 	// ExtraFields is what the table remembers to do with a new field, unless that is to add it.
 	ExtraFields ExtraFields `json:"extra_fields,omitempty"`
-	// SortBy and Provenance are remembered too.
-	SortBy     string `json:"sort_by,omitempty"`
-	Provenance bool   `json:"provenance,omitempty"`
-	DDL        string `json:"ddl"`
+	// These are remembered too.
+	Source     Source   `json:"source,omitempty"`
+	Drop       []string `json:"drop,omitempty"`
+	JQ         string   `json:"jq,omitempty"`
+	SortBy     string   `json:"sort_by,omitempty"`
+	Provenance bool     `json:"provenance,omitempty"`
+	DDL        string   `json:"ddl"`
 }
 
 // Describe returns the definition of the table at a location, a local one too.
@@ -47,6 +50,7 @@ func Describe(ctx context.Context, config Config) (Description, error) {
 		Columns: result.Columns, PartitionKeys: result.PartitionKeys, PartitionBy: []string{}, DDL: result.DDL,
 		ExtraFields: ExtraFields(definition.Remembered.ExtraFields),
 		SortBy:      target.SortOrder(definition.Remembered.SortBy), Provenance: definition.Remembered.Provenance,
+		Source: Source(definition.Remembered.Source), Drop: definition.Remembered.Drop, JQ: definition.Remembered.JQ,
 	}
 	for _, key := range definition.PartitionKeys {
 		d.PartitionBy = append(d.PartitionBy, key.String())

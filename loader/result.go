@@ -33,6 +33,8 @@ type Result struct {
 	// Rows and Rejected add up to the records read.
 	Rows     int64 `json:"rows"`
 	Rejected int64 `json:"rejected"`
+	// Filtered counts the records for which Source or JQ gave no row.
+	Filtered int64 `json:"filtered"`
 	// Inputs counts the files and objects that were read, and SkippedInputs those that OnlyNew or Since left out.
 	Inputs        int `json:"inputs"`
 	SkippedInputs int `json:"skipped_inputs"`
@@ -47,6 +49,8 @@ type Result struct {
 	SchemaChanges []SchemaChange `json:"schema_changes,omitempty"`
 	// Removed counts the data that an overwrite or an undo took out of the table.
 	Removed *Replaces `json:"removed,omitempty"`
+	// Rewritten counts the table's files that were written anew, or in a validation would be.
+	Rewritten *Replaces `json:"rewritten,omitempty"`
 	// Undone is the change that [Undo] took back.
 	Undone *HistoryEntry `json:"undone,omitempty"`
 	// QueryID names the Athena query that ran the DDL.

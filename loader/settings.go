@@ -19,7 +19,8 @@ func (c Config) settings() run.Settings {
 		Register: target.Register(c.Register), CreateDatabase: c.CreateDatabase, Projection: c.Projection,
 		AllowEmpty: c.AllowEmpty, Force: c.Force, SingleWriter: c.SingleWriter, Verify: c.Verify,
 		MultipartSize: c.MultipartSize, MaxFileSize: c.MaxFileSize, MaxPartitions: c.MaxPartitions, Label: c.Label, LoadID: c.LoadID,
-		OnlyNew: c.OnlyNew, OnChanged: string(c.OnChanged), Since: c.Since, Provenance: c.Provenance,
+		OnlyNew: c.OnlyNew, OnChanged: string(c.OnChanged), Since: c.Since, Provenance: c.Provenance, MaxRewrite: c.MaxRewrite,
+		Source: string(c.Source), Drop: c.Drop, JQ: c.JQ, Exclude: c.Exclude, IgnoreFolderKeys: c.IgnoreFolderKeys, RoundDecimals: c.RoundDecimals,
 	}
 }
 

@@ -64,7 +64,7 @@ func (a *app) printDescription(output outputFormat, d loader.Description) error 
 		for _, fact := range [][2]string{
 			{"Table", d.Database + "." + d.Table}, {"Location", d.Location}, {"Table format", d.TableFormat}, {"Format", d.Format},
 			{"Compression", d.Compression}, {"Partition by", strings.Join(d.PartitionBy, ", ")}, {"Sort by", d.SortBy}, {"Provenance", map[bool]string{true: "yes"}[d.Provenance]},
-			{"Extra fields", string(d.ExtraFields)}, {"Comment", d.Comment},
+			{"Source", string(d.Source)}, {"Drop", strings.Join(d.Drop, ", ")}, {"jq", d.JQ}, {"Extra fields", string(d.ExtraFields)}, {"Comment", d.Comment},
 		} {
 			if fact[1] != "" {
 				fmt.Fprintf(&text, "%-14s%s\n", fact[0], printable(fact[1]))

@@ -21,6 +21,7 @@ type settings struct {
 	inputs      []string // from the config file
 	schemaFile  string
 	tableFormat string
+	folderKeys  bool
 	follow      time.Duration
 
 	configFile string
@@ -42,7 +43,7 @@ func newGroup(title string) (flagGroup, *pflag.FlagSet) {
 
 // loadGroups returns all the flags of a load.
 func (s *settings) loadGroups() []flagGroup {
-	return []flagGroup{s.table(), s.writing(), s.reading(), s.newInputs(), s.badRecords(), s.running(), s.catalog(), s.resources(), s.connection()}
+	return []flagGroup{s.table(), s.writing(), s.reading(), s.shaping(), s.newInputs(), s.badRecords(), s.running(), s.catalog(), s.resources(), s.connection()}
 }
 
 func (s *settings) table() flagGroup {
@@ -75,6 +76,7 @@ func (s *settings) writing() flagGroup {
 		"compression", "none (default), snappy, gzip (Parquet), zlib (ORC), lzo or zstd (Iceberg's default)")
 	s.addTableFormat(f)
 	f.Var(size(&c.MaxFileSize, 0), "max-file-size", "start a new file before one passes this size")
+	f.Var(zeroIsNone(size(&c.MaxRewrite, 0)), "max-rewrite", "the most of the table's files that a load rewrites to widen a column (default 1GiB)")
 	f.Var(count(&c.MaxPartitions, 1), "max-partitions", "refuse to write more partitions (default 100000)")
 	f.BoolVar(&c.AllowEmpty, "allow-empty", false, "let an overwrite with no rows empty the table")
 	f.BoolVar(&c.Force, "force", false, "let an overwrite move a table, or replace files that belong to no table")
@@ -100,13 +102,26 @@ func (s *settings) reading() flagGroup {
 	c := &s.config
 	f.StringVar(&c.Records, "records", "", "the records are the elements of the array at `PATH` in each document")
 	f.StringVar(&c.Encoding, "encoding", "", "the input's `CHARSET`, if it is not UTF-8 and has no byte order mark")
+	f.Var(list{target: &c.Exclude}, "exclude", "leave out the files that match this `GLOB`; can be repeated")
+	f.BoolVar(&s.folderKeys, "folder-keys", true, "let folders named key=value give their values to the records that lack the key")
 	f.StringVar(&s.schemaFile, "schema", "", "a `FILE` that declares the columns, in Hive syntax or JSON")
 	f.Var(list{target: &c.Columns}, "column", "declare one `'PATH TYPE'` and infer the rest; can be repeated")
 	f.Var(choice(&c.ExtraFields, loader.DropExtra, loader.AddExtra, loader.RejectExtra),
 		"extra-fields", "for fields that the schema lacks: drop (default with --schema), add or reject; the table remembers it")
 	f.Var(count(&c.InferRows, 0), "infer-rows", "let only the first N records decide the schema (default 0: all)")
 	f.Var(choice(&c.NullColumns, loader.NullsAsString, loader.OmitNulls), "null-columns", "for fields that are always null or empty: string (default) or omit")
-	f.Var(list{target: &c.TimeFormats}, "time-format", "a `FORM` of declared times: epoch-seconds, epoch-millis, epoch-micros, or a layout such as 'dd/MM/yyyy HH:mm'; can be repeated")
+	f.Var(list{target: &c.TimeFormats}, "time-format", "a `FORM` of times: a layout such as 'dd/MM/yyyy HH:mm', or for declared columns epoch-days, epoch-seconds, epoch-millis or epoch-micros; can be repeated")
+	f.BoolVar(&c.RoundDecimals, "round-decimals", false, "round a number to the scale of its declared decimal")
+	return group
+}
+
+func (s *settings) shaping() flagGroup {
+	group, f := newGroup("Shaping, which the table remembers")
+	c := &s.config
+	f.Var(choice(&c.Source, loader.CloudTrail, loader.CloudWatchLogs, loader.DynamoDB, loader.MongoDB),
+		"source", "turn an export into its rows: cloudtrail, cloudwatch-logs, dynamodb or mongodb")
+	f.Var(list{&c.Drop, true}, "drop", "leave out the field at `PATH`; can be repeated")
+	f.StringVar(&c.JQ, "jq", "", "run this jq `PROGRAM` on each record; its hmac function is keyed by $ATHENALOAD_HMAC_KEY")
 	return group
 }
 
@@ -199,6 +214,7 @@ func (s *settings) general() flagGroup {
 // loaderConfig completes the settings that are more than a field of loader.Config.
 func (s *settings) loaderConfig() (loader.Config, error) {
 	config := s.config
+	config.IgnoreFolderKeys = !s.folderKeys
 	switch s.tableFormat {
 	case "hive":
 		config.TableFormat = hive.Format()

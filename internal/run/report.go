@@ -61,6 +61,11 @@ type Report struct {
 	// Inputs counts the files and objects that were read, and SkippedInputs those that were not new.
 	Inputs, SkippedInputs int
 
+	// Filtered counts the records that shaping turned into no row.
+	Filtered int64
+	// Rewritten counts the table's own files that were read and written anew.
+	Rewritten *target.Replaced
+
 	Rows, Rejected    int64
 	Files, Partitions int
 	Bytes             int64

@@ -62,6 +62,15 @@ type Settings struct {
 	OnChanged  string    `json:",omitempty"`
 	Since      time.Time `json:",omitzero"`
 	Provenance bool      `json:",omitempty"`
+
+	MaxRewrite int64 `json:",omitempty"`
+
+	Source           string   `json:",omitempty"`
+	Drop             []string `json:",omitempty"`
+	JQ               string   `json:",omitempty"`
+	Exclude          []string `json:",omitempty"`
+	IgnoreFolderKeys bool     `json:",omitempty"`
+	RoundDecimals    bool     `json:",omitempty"`
 }
 
 // The choices of the settings that have no type of their own.

@@ -15,6 +15,8 @@ const (
 	OverwritePartitions Mode = "overwrite-partitions"
 	Upsert              Mode = "upsert"
 	Undo                Mode = "undo"
+	Alter               Mode = "alter"
+	Compact             Mode = "compact"
 )
 
 // Change is what one commit does to a table, whole or not at all.
@@ -35,6 +37,8 @@ type Removal struct {
 	Scope Scope
 	// Key removes each row that has the same values in these columns as a later one.
 	Key []string
+	// StatesBefore, if set, drops the table's earlier states from before that time, with the files that only they use.
+	StatesBefore time.Time
 }
 
 // Scope is a part of a table.
@@ -69,6 +73,10 @@ const (
 	Extend
 	// Redefine gives the table the change's own definition.
 	Redefine
+	// Reshape gives the table the change's own definition, and keeps the files that are not removed.
+	// The change has rewritten those that needed it, so it is a conflict if the table has
+	// gained a data file or changed its definition since it was opened.
+	Reshape
 )
 
 // Notes land with a change, and describe it.
@@ -84,8 +92,10 @@ type Notes struct {
 	Undoes int64
 }
 
-// Extends reports whether the change keeps the table's definition and adds to it.
-func (c Change) Extends() bool { return c.Conditions.IfExists == Extend }
+// Extends reports whether the change starts from the table's definition.
+func (c Change) Extends() bool {
+	return c.Conditions.IfExists == Extend || c.Conditions.IfExists == Reshape
+}
 
 // Change builds the change that the request's mode asks for, as far as it is known before any row is read.
 func (r Request) Change() Change {
@@ -96,7 +106,9 @@ func (r Request) Change() Change {
 		change.Conditions.IfExists = SkipChange
 	case Overwrite:
 		change.Conditions.IfExists, change.Remove.Scope = Redefine, WholeTable
-	case Append, Undo:
+	case Alter:
+		change.Conditions.IfExists = Reshape
+	case Append, Undo, Compact:
 		change.Conditions.IfExists = Extend
 	case OverwritePartitions:
 		change.Conditions.IfExists, change.Remove.Scope = Extend, AddedPartitions

@@ -30,6 +30,10 @@ type Remembered struct {
 	Provenance bool `json:"provenance,omitempty"`
 	// SortBy is the order of the rows in each file.
 	SortBy []SortKey `json:"sort_by,omitempty"`
+	// Source, Drop and JQ shape each record before it is typed.
+	Source string   `json:"source,omitempty"`
+	Drop   []string `json:"drop,omitempty"`
+	JQ     string   `json:"jq,omitempty"`
 }
 
 // SortKey is one level of a sort order.
@@ -62,7 +66,8 @@ func (r Remembered) IsZero() bool { return r.Equal(Remembered{}) }
 
 // Equal reports whether loads would do the same under both.
 func (r Remembered) Equal(other Remembered) bool {
-	return r.ExtraFields == other.ExtraFields && r.Provenance == other.Provenance && SortOrder(r.SortBy) == SortOrder(other.SortBy)
+	return r.ExtraFields == other.ExtraFields && r.Provenance == other.Provenance && SortOrder(r.SortBy) == SortOrder(other.SortBy) &&
+		r.Source == other.Source && slices.Equal(r.Drop, other.Drop) && r.JQ == other.JQ
 }
 
 // HiveColumns returns the fields that a Hive table stores in its files.

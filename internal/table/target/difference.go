@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/schema"
@@ -25,6 +26,9 @@ func Differences(from, to Definition) []Difference {
 		{What: "format", From: string(from.Format), To: string(to.Format)},
 		{What: "partition-by", From: from.Partitioning(), To: to.Partitioning()},
 		{What: "sort-by", From: SortOrder(from.Remembered.SortBy), To: SortOrder(to.Remembered.SortBy)},
+		{What: "source", From: from.Remembered.Source, To: to.Remembered.Source},
+		{What: "drop", From: strings.Join(from.Remembered.Drop, ","), To: strings.Join(to.Remembered.Drop, ",")},
+		{What: "jq", From: from.Remembered.JQ, To: to.Remembered.JQ},
 		{What: "extra-fields", From: cmp.Or(from.Remembered.ExtraFields, "add"), To: cmp.Or(to.Remembered.ExtraFields, "add")},
 	} {
 		if setting.From != setting.To {

@@ -83,7 +83,9 @@ type State struct {
 	// Definition is nil if there is no table.
 	Definition *Definition
 	// Journal is empty if there is no table. It is set with Skip too.
-	Journal  Journal
+	Journal Journal
+	// Contents is nil if there is no table.
+	Contents Contents
 	Warnings []string
 }
 
@@ -120,6 +122,10 @@ type Partition struct {
 	// ID numbers the partitions of one stage from zero.
 	ID     uint32            `json:"-"`
 	Values []partition.Value `json:"values,omitempty"`
+	// Rewritten marks a file of rows that the table had already. They are older than the load's own,
+	// an undo of the load leaves them, and they do not make their partition one that is replaced.
+	// Such files have ids and sequence numbers of their own.
+	Rewritten bool `json:"-"`
 }
 
 // Stage is a set of files that no reader sees yet. It ends with Commit or Abort.
@@ -162,6 +168,8 @@ type Outcome struct {
 	Former *Definition
 	// Removed counts the live data that the commit took out of the table.
 	Removed Replaced
+	// Expired counts the earlier states that Removal.StatesBefore dropped.
+	Expired int
 	// Files lists the new data files, as s3:// URLs or absolute paths.
 	Files    []string
 	Warnings []string
