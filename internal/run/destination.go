@@ -88,8 +88,8 @@ func (s *Session) request(ctx context.Context) (target.Request, error) {
 // openTable applies the guards, which need to know what the load reads, and finds the table.
 func (s *Session) openTable(ctx context.Context, to destination, in *sources, report *Report) (target.Table, error) {
 	to.request.Protected = slices.Concat(in.paths(), to.request.Protected)
-	if rejects := s.settings.Rejects; rejects != "" && in.includes(location.Parse(rejects)) {
-		return nil, fault.Config("--rejects %s is also an input; name another file", rejects)
+	if in.isRejects {
+		return nil, fault.Config("--rejects %s is also an input; name another file", s.settings.Rejects)
 	}
 	table, err := to.format.Open(ctx, to.request)
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/site"
-	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // follower commits what has arrived, once an interval.
@@ -33,7 +32,7 @@ func (s *Session) Follow(ctx context.Context, interval time.Duration, inputs []I
 	switch {
 	case interval <= 0:
 		return report, fault.Config("--follow needs the time between commits, such as 30s")
-	case s.settings.IfExists != target.Append && !s.settings.keyed():
+	case !s.settings.adds():
 		return report, fault.Config("--follow needs --if-exists append or upsert, which keep the rows of its earlier commits")
 	case s.settings.LoadID != "":
 		return report, fault.Config("--follow commits many times, so one --load-id cannot name them; leave it out, or use --label")

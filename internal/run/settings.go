@@ -213,9 +213,6 @@ func (s Settings) checkTraits(traits target.Traits) error {
 	return nil
 }
 
-// keyed reports whether the load replaces rows by their key.
-func (s Settings) keyed() bool { return s.IfExists == target.Upsert }
-
 // readOnly reports whether the load only validates.
 func (s Settings) readOnly() bool { return s.DryRun || s.Execution == validateOnly }
 

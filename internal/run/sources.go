@@ -7,7 +7,6 @@ import (
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/input"
-	"github.com/athenaload/athenaload/internal/store/location"
 )
 
 // Input is a path, or a stream under a name for messages.
@@ -121,9 +120,6 @@ func (in *sources) paths() []string {
 	}
 	return []string{in.inside}
 }
-
-// includes reports whether the rejects file is among the inputs.
-func (in *sources) includes(location.Location) bool { return in.isRejects }
 
 func (s *Session) inputOptions(ctx context.Context) input.Options {
 	return input.Options{

@@ -124,7 +124,7 @@ func endOnStop(ctx context.Context, stream io.Reader) io.Reader {
 
 // read sends each chunk, which the receiver may use until it takes the next.
 func (c *Cutter) read(ctx context.Context, source input.Source, options input.Options, chunks chan<- *input.Chunk) error {
-	reader, err := input.NewReader(context.WithoutCancel(ctx), []input.Source{source}, options)
+	reader, err := input.NewReader(context.WithoutCancel(ctx), input.ListOf(source), options)
 	if err != nil {
 		return err
 	}
