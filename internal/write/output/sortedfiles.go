@@ -21,7 +21,8 @@ const (
 
 // sortedObserver is a target.RowObserver that can follow a sorted load.
 type sortedObserver interface {
-	// ObserveSorted is Observe for rows in the order of the files. Numbers holds each row's position in the input.
+	// ObserveSorted is Observe for rows in the order of the files, with the stored
+	// fields only. Numbers holds each row's position in the input.
 	ObserveSorted(batch *column.Batch, partitions []uint32, numbers []int64) error
 }
 

@@ -31,6 +31,7 @@ type paging struct {
 }
 
 var (
+	// Bounds for each page would slow every load, and seldom let a reader skip unsorted rows.
 	pagesToScan = paging{bytes: pageBytes, plainValues: math.MaxInt32, packedValues: pageValues}
 	// A reader that wants one row must read a whole page of each column.
 	pagesToSkip = paging{bytes: 64 << 10, plainValues: 8 << 10, packedValues: 8 << 10, indexed: true}
