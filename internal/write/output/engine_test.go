@@ -28,7 +28,7 @@ func TestSortedUpsertsKeepTheLastRecordOfEachKey(t *testing.T) {
 			want[id] = fmt.Sprintf("[%d,%d]", id, score)
 		}
 		outcome := rig.Athenaload(t, input.String(), "load", "--database", r.Database, "--table", "scores", "--location", r.Location("scores"),
-			"--register", "glue", "--table-format", "iceberg", "--mode", "upsert", "--key", "id", "--partition-by", "part",
+			"--register", "glue", "--table-format", "iceberg", "--if-exists", "upsert", "--key", "id", "--partition-by", "part",
 			"--sort-by", "score desc", "--memory-limit", "16MiB")
 		if outcome.Exit != 0 {
 			t.Fatal(outcome.Stderr)
