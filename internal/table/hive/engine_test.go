@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/dev/rig"
+	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // rows returns ten records in each of the partitions from first up to end.
@@ -120,4 +122,35 @@ func TestEngineNewNestedFields(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEngineUndo(t *testing.T) {
+	r := rig.New(t)
+	load := func(first, end int, fields string, more ...string) {
+		runAtOnce(t, []*exec.Cmd{command(t, r, "load", "t", rows(first, end, fields), append(more, "--if-exists", "append")...)})
+	}
+	reads := func(want ...string) {
+		t.Helper()
+		got := r.Trino.Query(t, "select p, age, n, count(*) from "+r.Database+".t group by 1, 2, 3 order by 1, 2").Lines()
+		if !slices.Equal(got, want) {
+			t.Errorf("Trino reads %v, want %v", got, want)
+		}
+	}
+	load(0, 1, `"age":"old"`)
+	load(0, 2, `"age":"bad","n":1`, "--load-id", "n")
+	load(2, 3, `"age":"later","n":2`)
+	client, err := athena.Connect(t.Context(), athena.Connection{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := target.Request{Database: r.Database, Table: "t", Location: r.Location("t"), Mode: target.Undo, Register: target.RegisterGlue, Client: client}
+	if _, err := Format().(format).Undo(t.Context(), request, 2); err != nil {
+		t.Fatal(err)
+	}
+	reads(`[0,"old",null,10]`, `[2,"later",2,10]`)
+	if got := r.Trino.Query(t, `select p from `+r.Database+`."t$partitions" order by 1`).Lines(); !slices.Equal(got, []string{"[0]", "[2]"}) {
+		t.Errorf("the partitions are %v", got)
+	}
+	load(1, 2, `"age":"mended","n":3`, "--load-id", "n")
+	reads(`[0,"old",null,10]`, `[1,"mended",3,10]`, `[2,"later",2,10]`)
 }

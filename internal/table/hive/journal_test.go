@@ -256,3 +256,18 @@ func TestRequestsPerAppendDoNotGrow(t *testing.T) {
 		t.Errorf("the journal has %d entries, and %q are left", len(lines)-1, litter)
 	}
 }
+
+func TestRecoveryAbortsOnlyADeadLoadsHalfWrittenSegment(t *testing.T) {
+	w := onAWS(t, fakeaws.Options{})
+	w.loaded(single(target.Error, "1"))
+	s, err := site.Open(w.request(job{}))
+	w.must(err)
+	for _, name := range []string{"_1-aaaaaaaaaa.inputs", "_2-aaaaaaaaaa.inputs"} {
+		upload, err := s.Objects.Stage(t.Context(), journal.Folder+name, nil)
+		w.must(err)
+		_, err = upload.Finish()
+		w.must(err)
+	}
+	w.recovered()
+	w.same(w.litter(), "upload of "+prefix+journal.Folder+"_2-aaaaaaaaaa.inputs")
+}

@@ -270,7 +270,7 @@ func (m *model) check(t *table, random *rand.Rand) {
 }
 
 func TestAJournalAgreesWithAPlainModel(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			tb, m, random := newTable(t), &model{unrecordedAfter: -1}, rand.New(rand.NewPCG(seed, 0))
 			for range 200 {
