@@ -39,7 +39,7 @@ func (p *place) send(to io.Writer, text string) {
 }
 
 func TestFollowingAFolderLoadsEachFileOnce(t *testing.T) {
-	inBothFormats(t, false, func(p *place) {
+	inEachFormat(t, false, func(p *place) {
 		p.write("in/09.json", `{"a":1}`)
 		f := follow(p.T, p.config, 20*time.Millisecond, loader.Path(p.path("in")))
 		<-f.commits
@@ -52,7 +52,7 @@ func TestFollowingAFolderLoadsEachFileOnce(t *testing.T) {
 }
 
 func TestFollowingLeavesAFileUntilItHasStayedTheSame(t *testing.T) {
-	inBothFormats(t, false, func(p *place) {
+	inEachFormat(t, false, func(p *place) {
 		p.write("in/x.json", `{"a":`)
 		scans := make(chan struct{}, 1)
 		config := p.config
@@ -105,7 +105,7 @@ func TestFollowingKeepsWhatAFailedCommitHadRead(t *testing.T) {
 }
 
 func TestFollowingOutlastsAnOutageAtAnyRequest(t *testing.T) {
-	inBothFormats(t, true, func(p *place) {
+	inEachFormat(t, true, func(p *place) {
 		config := p.in(loader.Append)
 		config.Connection.MaxRetries = -1
 		mustLoad(p.T, config, `{"a":0}`)

@@ -25,8 +25,8 @@ type place struct {
 	fake *fakeaws.Server
 }
 
-// inBothFormats runs a test for a Hive and for an Iceberg table.
-func inBothFormats(t *testing.T, remote bool, test func(*place)) {
+// inEachFormat runs a test for a Hive and for an Iceberg table.
+func inEachFormat(t *testing.T, remote bool, test func(*place)) {
 	for _, format := range []loader.TableFormat{hive.Format(), iceberg.Format()} {
 		t.Run(fmt.Sprintf("%s,s3=%t", format.Name(), remote), func(t *testing.T) {
 			t.Parallel()

@@ -97,7 +97,7 @@ func TestGuardsHoldForBothFormats(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			inBothFormats(t, c.remote, func(p *place) {
+			inEachFormat(t, c.remote, func(p *place) {
 				mustLoad(p.T, p.config, `{"a":1}`)
 				config, input := p.in(loader.Overwrite), piped(`{"a":2}`)
 				config.Force = true // which lifts none of these
@@ -114,7 +114,7 @@ func TestGuardsHoldForBothFormats(t *testing.T) {
 }
 
 func TestAnInputBesideTheLocationIsNotInsideIt(t *testing.T) {
-	inBothFormats(t, false, func(p *place) {
+	inEachFormat(t, false, func(p *place) {
 		mustLoad(p.T, p.config, `{"a":1}`)
 		_, err := loader.Load(p.Context(), p.in(loader.Overwrite), loader.Path(p.write("t_2023.json", `{"a":2}`)))
 		p.must(err)
@@ -122,7 +122,7 @@ func TestAnInputBesideTheLocationIsNotInsideIt(t *testing.T) {
 }
 
 func TestANewTableStaysOutOfAnotherTablesFolder(t *testing.T) {
-	inBothFormats(t, false, func(p *place) {
+	inEachFormat(t, false, func(p *place) {
 		mustLoad(p.T, p.config, `{"a":1}`)
 		inner := p.config
 		inner.Table, inner.Location = "inner", p.path("t/inner")
@@ -134,7 +134,7 @@ func TestANewTableStaysOutOfAnotherTablesFolder(t *testing.T) {
 }
 
 func TestAStalledLoadLooksAtItsLocationAgain(t *testing.T) {
-	inBothFormats(t, false, func(p *place) {
+	inEachFormat(t, false, func(p *place) {
 		stalled, feed := io.Pipe()
 		done := make(chan error, 1)
 		go func() {

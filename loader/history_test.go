@@ -9,7 +9,7 @@ import (
 
 func TestUndoWalksBackThroughTheHistory(t *testing.T) {
 	for _, remote := range []bool{false, true} {
-		inBothFormats(t, remote, func(p *place) {
+		inEachFormat(t, remote, func(p *place) {
 			hourly := p.in(loader.Append)
 			hourly.OnlyNew = true
 			loadNew := func(name, text string) loader.Result {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheTableRemembersWhatToDoWithExtraFields(t *testing.T) {
-	inBothFormats(t, false, func(p *place) {
+	inEachFormat(t, false, func(p *place) {
 		first, later := p.config, p.in(loader.Append)
 		first.Schema = declare(p.T, "a bigint")
 		mustLoad(p.T, first, `{"a":1,"ssn":"x"}`)
@@ -28,7 +28,7 @@ func TestTheTableRemembersWhatToDoWithExtraFields(t *testing.T) {
 }
 
 func TestALoadSaysWhatItChangedAndRemoved(t *testing.T) {
-	inBothFormats(t, true, func(p *place) {
+	inEachFormat(t, true, func(p *place) {
 		first := p.config
 		first.PartitionBy = []string{"p"}
 		p.equal("a new table's changes", asJSON(mustLoad(p.T, first, `{"p":"x","s":{"a":1}}`, `{"p":"y"}`).SchemaChanges), "null")
@@ -54,7 +54,7 @@ func TestALoadSaysWhatItChangedAndRemoved(t *testing.T) {
 }
 
 func TestALaterCommandNeedsOnlyTheTablesName(t *testing.T) {
-	inBothFormats(t, true, func(p *place) {
+	inEachFormat(t, true, func(p *place) {
 		mustLoad(p.T, p.config, `{"a":1}`)
 		named := loader.Config{Database: p.config.Database, Table: "t", IfExists: loader.Append, Connection: p.config.Connection}
 		result := mustLoad(p.T, named, `{"a":2}`)

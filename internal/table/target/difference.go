@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
@@ -26,6 +27,7 @@ func Differences(from, to Definition) []Difference {
 		{What: "format", From: string(from.Format), To: string(to.Format)},
 		{What: "partition-by", From: from.Partitioning(), To: to.Partitioning()},
 		{What: "sort-by", From: SortOrder(from.Remembered.SortBy), To: SortOrder(to.Remembered.SortBy)},
+		{What: "provenance", From: strconv.FormatBool(from.Remembered.Provenance), To: strconv.FormatBool(to.Remembered.Provenance)},
 		{What: "source", From: from.Remembered.Source, To: to.Remembered.Source},
 		{What: "drop", From: strings.Join(from.Remembered.Drop, ","), To: strings.Join(to.Remembered.Drop, ",")},
 		{What: "jq", From: from.Remembered.JQ, To: to.Remembered.JQ},
