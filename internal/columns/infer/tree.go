@@ -123,6 +123,8 @@ type Options struct {
 	Declared *declare.Schema
 	// Tick is the table's precision for timestamps, in microseconds.
 	Tick int64
+	// Times has the layouts that make text a date or timestamp, beside the built-in forms.
+	Times scalar.TimeFormats
 	// OmitNulls leaves out the fields that held only null, [] or {}.
 	OmitNulls bool
 	// Reserved lists names that no top-level field may take.

@@ -57,6 +57,8 @@ type Options struct {
 	Tick int64
 	// Times has the forms that declared dates and timestamps take.
 	Times scalar.TimeFormats
+	// RoundDecimals rounds a number to the scale of a declared decimal.
+	RoundDecimals bool
 	// ORC is set if the rows go to ORC files, whose readers get a few timestamps wrong.
 	ORC bool
 	// StopAtReject ends the work at the first bad record.
