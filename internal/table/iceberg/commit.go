@@ -38,7 +38,9 @@ func (st *stage) Commit(ctx context.Context, change target.Change) (target.Outco
 			st.Logger.WarnContext(ctx, leftovers(err))
 		}
 	default:
-		cleanErr := st.cleanUp(ctx)
+		graceCtx, cancel := store.Outlive(ctx, commitGrace)
+		cleanErr := st.cleanUp(graceCtx)
+		cancel()
 		st.close()
 		// A lost reply can start an upload twice. A lease that stays has recovery look again.
 		_, err := st.abortUploads(cleanCtx, runFolder(st.run))

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apache/iceberg-go"
 
@@ -93,24 +94,29 @@ func (s *icebergSite) expiredFiles(ctx context.Context, before, after *metadata.
 	for _, snapshot := range after.Snapshots {
 		stays[snapshot.ManifestList] = true
 	}
+	expired := slices.DeleteFunc(slices.Clone(before.Snapshots), func(s metadata.Snapshot) bool { return stays[s.ManifestList] || s.ManifestList == "" })
 	unused := map[string]iceberg.ManifestFile{}
 	var unshared []iceberg.ManifestFile
-	for _, snapshot := range before.Snapshots {
-		if stays[snapshot.ManifestList] || snapshot.ManifestList == "" {
-			continue
-		}
+	var mu sync.Mutex
+	err := site.Each(s.Workers, expired, func(_ int, snapshot metadata.Snapshot) error {
 		manifests, err := s.readManifestList(ctx, snapshot.ManifestList)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
-			return nil, nil, err
+			return err
 		}
+		mu.Lock()
+		defer mu.Unlock()
 		lists = append(lists, snapshot.ManifestList)
 		if isAnchor(snapshot) {
 			unshared = append(unshared, manifests...)
-			continue
+			return nil
 		}
 		for _, manifest := range manifests {
 			unused[plainURL(manifest.FilePath())] = manifest
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
 	}
 	for snapshots := range slices.Chunk(newestFirst(after.Snapshots), s.Workers) {
 		// No snapshot uses a manifest that was written after it.

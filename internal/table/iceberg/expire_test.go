@@ -3,7 +3,9 @@ package iceberg
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -96,5 +98,34 @@ func TestALoadThatStallsAtItsSwapDoesNotTakeADeletedVersionsName(t *testing.T) {
 	w.hasRows("1 eu a", "1 eu b")
 	if newest := w.journal().Newest(); newest != 6 {
 		t.Errorf("the newest entry is %d", newest)
+	}
+}
+
+// With ATHENALOAD_COMMITS=2000 and -v, this prints what a long run of small appends costs.
+func TestALongRunOfCommitsStaysFlat(t *testing.T) {
+	commits, _ := strconv.Atoi(os.Getenv("ATHENALOAD_COMMITS"))
+	if commits == 0 {
+		t.Skip("ATHENALOAD_COMMITS is not set")
+	}
+	const window = 250
+	w, start := local(t), time.Now()
+	for n := 1; n <= commits; n++ {
+		w.load(job{mode: target.Append, rows: rows(fmt.Sprint(n, " eu v")), inputs: rows(fmt.Sprint("/in/", n)), onlyNew: true})
+		if n%window != 0 {
+			continue
+		}
+		each := time.Since(start) / window
+		v, files, size := w.view(), 0, 0
+		for url, data := range v.files {
+			if !strings.Contains(url, "/"+dataFolder) {
+				files, size = files+1, size+len(data)
+			}
+		}
+		t.Logf("%d commits: %v each, metadata file %d kB, %d files of %d kB beside the data, %d snapshots, %d manifests",
+			n, each.Round(time.Millisecond), len(v.files[v.url])>>10, files, size>>10, len(v.Snapshots), len(v.manifests(len(v.Snapshots)-1)))
+		if len(v.files[v.url]) > 150<<10 || files > 450 {
+			t.Error("the metadata grows")
+		}
+		start = time.Now()
 	}
 }

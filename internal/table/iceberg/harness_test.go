@@ -36,6 +36,8 @@ type world struct {
 	location string
 	register target.Register
 	format   Format
+	// connect, if set, points a request at real servers.
+	connect func(*target.Request)
 }
 
 func local(t *testing.T) *world {
@@ -138,6 +140,9 @@ func (w *world) request(j job) target.Request {
 		if r.Client, err = athena.Connect(context.Background(), r.Connection); err != nil {
 			w.t.Error(err)
 		}
+	}
+	if w.connect != nil {
+		w.connect(&r)
 	}
 	if j.change != nil {
 		j.change(&r)

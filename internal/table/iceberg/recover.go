@@ -36,10 +36,13 @@ func (f Format) Recover(ctx context.Context, request target.Request, abandon boo
 	if err == nil && abandon {
 		err = r.salvageJournal(ctx)
 	}
-	if err == nil {
-		err = r.sweepJournal(ctx)
+	if err != nil {
+		return r.Recovery, err
 	}
-	return r.Recovery, err
+	if err := r.sweepJournal(ctx); err != nil {
+		r.warn("the journal's unused files could not be removed: %v", err)
+	}
+	return r.Recovery, nil
 }
 
 // salvageJournal commits a change of no rows, whose journal lacks the parts that are damaged.
