@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/athenaload/athenaload/internal/table/hive"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/loader/iceberg"
 	"github.com/athenaload/athenaload/writers"
@@ -56,7 +57,8 @@ func TestOneFormatRefusesTheOthersTable(t *testing.T) {
 		config := inFolder(t)
 		config.TableFormat = first
 		load(t, config, loader.Error, `{"a":1}`)
-		if config.TableFormat = nil; first == nil {
+		config.TableFormat = hive.Format()
+		if first == nil {
 			config.TableFormat = iceberg.Format()
 		}
 		for _, config.IfExists = range []loader.IfExists{loader.Error, loader.Append, loader.Overwrite} {

@@ -234,7 +234,7 @@ func TestAnEntrySaysHowTheDefinitionChanged(t *testing.T) {
 func TestAnInputThatIsTakenDuringTheLoadIsAConflict(t *testing.T) {
 	for name, rival := range map[string]func(*world){
 		"a load":      func(w *world) { w.load(job{mode: target.Append, inputs: rows("a")}) },
-		"an undo":     func(w *world) { w.undo(2) },
+		"an undo":     func(w *world) { w.load(job{mode: target.Undo, undo: 2}) },
 		"a roll-back": func(w *world) { w.rollTo(1) },
 	} {
 		t.Run(name, func(t *testing.T) {
