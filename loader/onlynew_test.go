@@ -201,6 +201,16 @@ func TestOnlyNewTellsRedeliveryFromChange(t *testing.T) {
 	})
 }
 
+func TestAnUpsertTakesAFileThatChangesBack(t *testing.T) {
+	l := newLanding(t, iceberg.Format(), false)
+	l.config.IfExists, l.config.Key, l.config.OnChanged = loader.Upsert, []string{"id"}, loader.LoadChanged
+	for _, state := range []string{"on", "no", "on"} {
+		l.put("state", fmt.Sprintf(`{"id":1,"state":%q}`, state))
+		l.want(l.config, loader.StatusLoaded, 1, 0)
+		l.wantUpToDate(l.config, 1)
+	}
+}
+
 func TestOnlyNewKnowsAPathByAnySpelling(t *testing.T) {
 	l := newLanding(t, nil, false)
 	l.deliver(1)
