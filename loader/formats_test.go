@@ -35,6 +35,7 @@ func inEachFormat(t *testing.T, remote bool, test func(*place)) {
 			if remote {
 				p.fake = fakeaws.Start(t, fakeaws.Options{})
 				p.config.Location, p.config.Connection = "s3://"+fakeaws.Bucket+"/t", p.fake.Connection("loader")
+				p.config.Register = loader.RegisterGlue // The fake runs no Iceberg DDL.
 			}
 			test(p)
 		})

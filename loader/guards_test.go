@@ -60,7 +60,7 @@ func TestGuardsHoldForBothFormats(t *testing.T) {
 			return ""
 		}, "--query-results"},
 		"no place for query results": {remote, func(p *place, c *loader.Config) string {
-			c.Table, c.Location, c.Connection.QueryResults = "other", c.Location+"_other", ""
+			c.Table, c.Location, c.Register, c.Connection.QueryResults = "other", c.Location+"_other", loader.RegisterAthena, ""
 			return ""
 		}, "--query-results"},
 		"one of our tables inside": {local, func(p *place, _ *loader.Config) string {
