@@ -85,17 +85,7 @@ func checkInference(t *testing.T, input string) {
 	}
 	for _, omit := range []bool{false, true} {
 		whole := inferFrom(t, omit, lines)
-		for cut := range lines {
-			if split := inferFrom(t, omit, lines[:cut], lines[cut:]); !reflect.DeepEqual(split.Fields, whole.Fields) || !slices.Equal(split.Warnings, whole.Warnings) {
-				t.Fatalf("%q cut at %d gives\n%v, want\n%v", lines, cut, split, whole)
-			}
-			if guess := inferFrom(t, omit, lines[:cut]); !guess.NeedsEveryRecord && len(guess.Fields) > 0 {
-				_, _, err := shredded(shred.Options{Fields: guess.Fields, Expect: guess.Expect}, lines)
-				if err == nil && (!reflect.DeepEqual(guess.Fields, whole.Fields) || !slices.Equal(guess.Warnings, whole.Warnings)) {
-					t.Fatalf("%q: the wrong guess at %d stands:\n%v, want\n%v", lines, cut, guess, whole)
-				}
-			}
-		}
+		checkCuts(t, omit, lines, whole)
 		if len(whole.Fields) == 0 {
 			continue
 		}
@@ -117,6 +107,22 @@ func checkInference(t *testing.T, input string) {
 	}
 }
 
+// checkCuts checks that the lines give the whole's schema wherever they are cut, and that no wrong guess stands.
+func checkCuts(t *testing.T, omit bool, lines []string, whole Schema) {
+	t.Helper()
+	for cut := range lines {
+		if split := inferFrom(t, omit, lines[:cut], lines[cut:]); !reflect.DeepEqual(split.Fields, whole.Fields) || !slices.Equal(split.Warnings, whole.Warnings) {
+			t.Fatalf("%q cut at %d gives\n%v, want\n%v", lines, cut, split, whole)
+		}
+		if guess := inferFrom(t, omit, lines[:cut]); !guess.NeedsEveryRecord && len(guess.Fields) > 0 {
+			_, _, err := shredded(shred.Options{Fields: guess.Fields, Expect: guess.Expect}, lines)
+			if err == nil && (!reflect.DeepEqual(guess.Fields, whole.Fields) || !slices.Equal(guess.Warnings, whole.Warnings)) {
+				t.Fatalf("%q: the wrong guess at %d stands:\n%v, want\n%v", lines, cut, guess, whole)
+			}
+		}
+	}
+}
+
 // holds reports whether a stored value stands for the one that encoding/json read.
 func holds(t schema.Type, got, want any, omit bool) bool {
 	if want == nil || want == "" && t.Kind != schema.String {
@@ -125,6 +131,9 @@ func holds(t schema.Type, got, want any, omit bool) bool {
 	switch t.Kind {
 	case schema.Struct, schema.Map:
 		stored, _ := got.(map[string]any)
+		if array, ok := want.([]any); ok && len(array) == 0 {
+			want = map[string]any{}
+		}
 		for key, value := range want.(map[string]any) {
 			part := schema.Field{Name: key, Type: t.Fields[len(t.Fields)-1].Type}
 			if t.Kind == schema.Struct {
@@ -203,6 +212,33 @@ func TestEveryPairOfValues(t *testing.T) {
 	for _, a := range values {
 		for _, b := range values {
 			checkInference(t, fmt.Sprintf("{\"v\":%s}\n{\"v\":%s}", a, b))
+		}
+	}
+}
+
+func TestEveryTripleOfProducersValues(t *testing.T) {
+	values := []string{
+		`NaN`, `1`, `9007199254740993`, `[]`, `[null]`, `{"k":1}`, `""`, `"x"`, `"3 Nov 2024"`, `"0000-00-00"`,
+		`"2024-11-03 19:41:30 UTC"`, `"2024-11-03T19:41:30.123456"`, `"03/11/2024"`, `"25/11/2024 19:41"`, `"11/25/2024"`,
+	}
+	for _, a := range values {
+		for _, b := range values {
+			for _, c := range values {
+				lines := []string{`{"v":` + a + `}`, `{"v":` + b + `}`, `{"v":` + c + `}`}
+				whole := inferFrom(t, false, lines)
+				checkCuts(t, false, lines, whole)
+				if batch, result, err := shredded(shred.Options{Fields: whole.Fields}, lines); err != nil || batch.Rows != len(lines) {
+					t.Fatalf("%q does not fit\n%s%v %+v", lines, schema.Format(whole.Fields), err, result.Rejects)
+				}
+				// What a guess lets by never reaches the tree, so it must not matter to what comes after.
+				guess := inferFrom(t, false, lines[:1])
+				if _, _, err := shredded(shred.Options{Fields: guess.Fields, Expect: guess.Expect}, lines[:2]); err == nil {
+					without := inferFrom(t, false, []string{lines[0], lines[2]})
+					if !without.NeedsEveryRecord && (!reflect.DeepEqual(without.Fields, whole.Fields) || !slices.Equal(without.Warnings, whole.Warnings)) {
+						t.Fatalf("%q without the second gives\n%v, want\n%v", lines, without, whole)
+					}
+				}
+			}
 		}
 	}
 }

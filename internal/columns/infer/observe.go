@@ -99,7 +99,7 @@ func (w *walker) value(n *Node, i, depth int) int {
 	}
 	end := t.Value(i, depth)
 	if end >= 0 {
-		n.Kinds |= scalar.Classify(t.Bytes(i, end), w.tree.options.Tick) &^ n.ignored
+		n.Kinds |= w.tree.options.Times.Classify(t.Bytes(i, end), w.tree.options.Tick) &^ n.ignored
 	}
 	return end
 }
@@ -128,6 +128,8 @@ func (w *walker) nested(n *Node, i, depth int) int {
 	if opener == '{' {
 		n.Kinds |= scalar.Object
 		n.Objects++
+	} else if t.EmptyArray(i) > 0 {
+		n.Kinds |= scalar.EmptyArray
 	} else {
 		n.Kinds |= scalar.Array
 	}

@@ -56,7 +56,9 @@ type shape struct {
 	placeholder bool
 	// fallback says why the type is not the obvious one, and instead is the likeliest other.
 	fallback, instead string
-	renamed           bool
+	// flags, if set, change the type in place of a declaration.
+	flags   string
+	renamed bool
 	// spellings lists the keys that share the field. It is nil if they need no warning.
 	spellings []string
 	// length is that of the type's text.
@@ -113,9 +115,9 @@ func (r *resolver) resolve(n *Node, path string) *shape {
 	switch {
 	case n.declared != nil && n.opaque():
 		s = &shape{field: schema.Field{Type: n.declared.typ}}
-	case n.opaque() || n.declared == nil && n.Kinds&(scalar.Array|scalar.Object) == 0:
+	case n.opaque() || n.declared == nil && n.Kinds&(scalar.Arrays|scalar.Object) == 0:
 		s = r.primitive(n)
-	case n.declares(schema.Array) || n.declared == nil && n.Kinds == scalar.Array:
+	case n.declares(schema.Array) || n.declared == nil && n.Kinds&scalar.Object == 0:
 		s = r.array(n, path)
 	case n.isMap() || n.sparse() || n.declared == nil && len(n.Members) == 0:
 		s = r.mapping(n, path)
@@ -142,7 +144,7 @@ func (r *resolver) resolve(n *Node, path string) *shape {
 func (r *resolver) primitive(n *Node) *shape {
 	seen := n.Kinds
 	s := &shape{field: schema.Field{Type: schema.Type{Kind: schema.String}}, instead: "TYPE"}
-	kinds := seen &^ scalar.Empty
+	kinds := seen &^ (scalar.Empty | scalar.ZeroDate)
 	switch t := &s.field.Type; {
 	case seen == 0:
 		s.hollow, s.placeholder, s.fallback = true, true, "holds only null, so it is string"
@@ -150,6 +152,8 @@ func (r *resolver) primitive(n *Node) *shape {
 		s.fallback = "holds " + list(familyNames(seen)) + ", so it is string, with each value that is not text as its JSON"
 	case kinds&scalar.Huge != 0:
 		s.fallback = "holds a number that no numeric type can, so it is string"
+	case kinds&scalar.NotFinite != 0 && kinds&scalar.Inexact != 0:
+		s.fallback = "holds NaN or Infinity beside numbers that a double would change, so it is string"
 	case kinds&scalar.Fraction != 0 && kinds&scalar.Inexact != 0:
 		// The type rests on the digits of every number, which a shredder does not check against a guess.
 		r.schema.NeedsEveryRecord = true
@@ -171,6 +175,8 @@ func (r *resolver) primitive(n *Node) *shape {
 		t.Kind = schema.Date
 	case kinds&^scalar.Date == scalar.Timestamp:
 		t.Kind = schema.Timestamp
+	case kinds&scalar.Text == 0 && kinds&(scalar.FineTime|scalar.Unclear) != 0:
+		r.explainTimeText(s, kinds)
 	}
 	if t := s.field.Type; seen&scalar.Empty != 0 && t.Kind != schema.String {
 		s.fallback, s.instead = cmp.Or(s.fallback, "is "+t.String())+`, and its "" values are null`, "string"
@@ -203,6 +209,7 @@ func (s *shape) adopt(declared schema.Field) {
 func (r *resolver) array(n *Node, path string) *shape {
 	element := r.part(n, n.Element, 0, "element", path+"[]")
 	s := &shape{field: schema.Field{Type: schema.Type{Kind: schema.Array}}, parts: []*shape{element}, hollow: element.hollow}
+	s.placeholder = n.declared == nil && n.Kinds == scalar.EmptyArray // They may yet prove to be empty objects.
 	if element.node.Kinds == 0 && !element.declared && element.node.placeholder == nil {
 		s.fallback, s.instead, element.fallback = "holds only arrays without values, so it is array<string>", "array<TYPE>", ""
 	}
@@ -315,7 +322,9 @@ func (r *resolver) warn(s *shape, path string) {
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: the keys %s share this column; to keep one apart, add %s",
 			path, listKeys(s.spellings), r.advice(path[:len(path)-len(s.field.Name)]+"NAME", "TYPE", s.spellings[1:2])))
 	}
-	if s.fallback != "" && r.settledAbove > 0 {
+	if s.flags != "" {
+		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; change that with %s", path, s.fallback, s.flags))
+	} else if s.fallback != "" && r.settledAbove > 0 {
 		// The load cannot declare another type than the table's.
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; to change that, %s",
 			path, s.fallback, declare.Retype(r.options.Declared.Widening.Alter, path, s.instead, true)))

@@ -112,7 +112,9 @@ func (d *declaration) node() Node {
 		return Node{declared: d, ignored: scalar.Text}
 	case d.latitude != declare.Unsettled:
 		return Node{declared: d}
-	case d.typ.Kind == schema.Map:
+	case d.typ.Kind == schema.Array && d.parts[0].latitude != declare.Unsettled:
+		return Node{declared: d}
+	case d.typ.Nested():
 		return Node{placeholder: &d.typ, ignored: scalar.Empty}
 	}
 	return Node{placeholder: &d.typ}
@@ -209,7 +211,7 @@ func (n *Node) opaque() bool {
 
 // conflicting reports whether no type but string holds all the kinds.
 func conflicting(kinds scalar.Kinds) bool {
-	if kinds&(scalar.Array|scalar.Object) == 0 {
+	if kinds = withoutEmptyArray(kinds); kinds&(scalar.Array|scalar.Object) == 0 {
 		kinds &^= scalar.Empty
 	}
 	for _, family := range [...]scalar.Kinds{scalar.Boolean, scalar.Numbers, scalar.Strings, scalar.Array, scalar.Object} {
@@ -218,6 +220,14 @@ func conflicting(kinds scalar.Kinds) bool {
 		}
 	}
 	return false
+}
+
+// withoutEmptyArray counts [] as an object among objects, since PHP writes an empty one so, and otherwise as an array.
+func withoutEmptyArray(kinds scalar.Kinds) scalar.Kinds {
+	if kinds&(scalar.EmptyArray|scalar.Object) == scalar.EmptyArray {
+		kinds |= scalar.Array
+	}
+	return kinds &^ scalar.EmptyArray
 }
 
 // declares reports whether n is declared to be of the kind.

@@ -68,13 +68,15 @@ func (r *resolver) settle(n *Node, path string) *shape {
 	fresh.placeholder = nil
 	if n.placeholder.Kind == schema.Map {
 		fresh.Kinds |= scalar.Object
+	} else if n.placeholder.Kind == schema.Array {
+		fresh.Kinds |= scalar.EmptyArray
 	}
 	s := r.resolve(&fresh, path)
 	s.node, s.hollow = n, false
 	if s.placeholder && s.field.Type.Kind == n.placeholder.Kind {
 		s.fallback = "" // The load that made the placeholder has warned of it.
 	}
-	if n.placeholder.Kind == schema.Map && s.field.Type.Kind == schema.Map {
+	if s.field.Type.Kind == n.placeholder.Kind {
 		for i, part := range s.parts {
 			part.adopt(n.placeholder.Fields[i])
 		}

@@ -24,16 +24,19 @@ func names(seen scalar.Kinds, table []kindName) []string {
 }
 
 func familyNames(seen scalar.Kinds) []string {
-	return names(seen, []kindName{
+	return names(withoutEmptyArray(seen), []kindName{
 		{scalar.Boolean, "booleans"}, {scalar.Numbers, "numbers"}, {scalar.Strings, "text"}, {scalar.Array, "arrays"}, {scalar.Object, "objects"},
 	})
 }
 
 func kindNames(seen scalar.Kinds) []string {
+	if seen&(scalar.FineTime|scalar.Unclear) != 0 || seen&(scalar.ZeroDate|scalar.Date|scalar.Timestamp) == scalar.ZeroDate {
+		seen |= scalar.Text
+	}
 	if seen&scalar.Text != 0 {
 		seen &^= scalar.Empty | scalar.Date | scalar.Timestamp // Not looked for once there is other text.
 	}
-	return names(seen, []kindName{
+	return names(withoutEmptyArray(seen), []kindName{
 		{scalar.Boolean, "boolean"}, {scalar.Integer, "integer"}, {scalar.BigInteger, "big integer"}, {scalar.Fraction, "fraction"},
 		{scalar.Huge, "huge number"}, {scalar.Empty, "empty string"}, {scalar.Date, "date"}, {scalar.Timestamp, "timestamp"},
 		{scalar.Text, "string"}, {scalar.Array, "array"}, {scalar.Object, "object"},

@@ -11,7 +11,7 @@ import (
 )
 
 // Kinds is a set of the kinds of JSON value that inference tells apart.
-type Kinds uint16
+type Kinds uint64
 
 // The kinds. Null is none of them: it fits every type. Jobs store their numbers.
 const (
@@ -30,12 +30,38 @@ const (
 	Timestamp
 	// Text is any other string.
 	Text
+	// Array has elements. In a tree of the first release it may also be empty.
 	Array
 	Object
+)
 
-	Numbers = Integer | BigInteger | Inexact | Fraction | Huge
-	Strings = Empty | Date | Timestamp | Text
-	All     = Boolean | Numbers | Strings | Array | Object
+// These lie past 16 bits, so that the first release refuses a stored tree that has one.
+const (
+	// NotFinite joins Fraction for NaN and the infinities.
+	NotFinite Kinds = 1 << (16 + iota)
+	// EmptyArray is [], which is also how PHP writes an empty object.
+	EmptyArray
+	// ZeroDate is MySQL's 0000-00-00.
+	ZeroDate
+	// FineTime is a timestamp with digits finer than the table holds.
+	FineTime
+	// Unclear is a date such as 03/11/2024. The kinds after it join it, and describe its layout.
+	Unclear
+	onlyDayFirst
+	onlyMonthFirst
+	unpadded
+	firstDateForm
+	firstClockForm = firstDateForm << len(unclearDates)
+)
+
+// The families of kinds.
+const (
+	unclearKinds = firstClockForm<<len(unclearClocks) - Unclear
+
+	Numbers = Integer | BigInteger | Inexact | Fraction | Huge | NotFinite
+	Strings = Empty | Date | Timestamp | Text | ZeroDate | FineTime | unclearKinds
+	Arrays  = Array | EmptyArray
+	All     = Boolean | Numbers | Strings | Arrays | Object
 )
 
 // Closure adds the kinds that could join k without changing what it stands for.
@@ -43,8 +69,14 @@ func (k Kinds) Closure() Kinds {
 	if k&Text != 0 {
 		k |= Strings
 	}
-	if k&Timestamp != 0 {
-		k |= Date
+	if k&(FineTime|Unclear) != 0 {
+		k |= Empty | Timestamp
+	}
+	if k&(Date|Timestamp) != 0 {
+		k |= Date | ZeroDate
+	}
+	if k&(Array|Object) != 0 {
+		k |= EmptyArray
 	}
 	if k&(BigInteger|Fraction|Huge) != 0 {
 		k |= Integer
@@ -58,19 +90,30 @@ func (k Kinds) Closure() Kinds {
 // exactDigits is the length up to which every integer is also a double.
 const exactDigits = 15
 
-// Classify returns the kinds of a valid value. Timestamps finer than tick microseconds are Text.
+// Classify is [TimeFormats.Classify] with only the built-in forms of times.
 func Classify(token []byte, tick int64) Kinds {
+	return TimeFormats{}.Classify(token, tick)
+}
+
+// Classify returns the kinds of a valid value, for a table whose timestamps have a precision of tick microseconds.
+func (f TimeFormats) Classify(token []byte, tick int64) Kinds {
 	switch token[0] {
 	case 'n':
 		return 0
 	case 't', 'f':
 		return Boolean
 	case '[':
+		if len(bytes.TrimSpace(token[1:])) == len("]") {
+			return EmptyArray
+		}
 		return Array
 	case '{':
 		return Object
 	case '"':
-		return classifyString(token, tick)
+		return f.classifyString(token, tick)
+	}
+	if token[len(token)-1] > '9' { // Any other number ends in a digit.
+		return Fraction | NotFinite
 	}
 	if bytes.ContainsAny(token, ".eE") {
 		return classifyFraction(token)
@@ -112,26 +155,35 @@ func classifyInteger(token []byte) Kinds {
 	return BigInteger
 }
 
-func classifyString(token []byte, tick int64) Kinds {
+func (f TimeFormats) classifyString(token []byte, tick int64) Kinds {
 	text := token[1 : len(token)-1]
 	if len(text) == 0 {
 		return Empty
 	}
-	if len(text) < dateSize || (text[0]-'0' > 9 && text[0] != '\\') {
+	if bytes.HasPrefix(text, []byte(`\u00`)) {
+		return Text // Shaping escapes the first character of a string that its source knows to be text.
+	}
+	const longestEscape = len(`\u0000`)
+	if f.Standard() && (len(text) < len("2/1/06") || len(text) > longestTime*longestEscape) {
 		return Text
 	}
 	if bytes.IndexByte(text, '\\') >= 0 {
-		var buffer [64]byte
-		text, _ = jsontext.Unquote(buffer[:0], token)
+		text, _ = jsontext.Unquote(make([]byte, 0, len(text)), token)
 	}
-	if _, ok := ParseDate(text); ok {
+	t, ok := f.Read(text)
+	switch {
+	case !ok && IsZeroDate(text):
+		return ZeroDate
+	case !ok:
+		return classifyUnclear(text)
+	case t.dotted:
+		return Text
+	case !t.Clock:
 		return Date
+	case t.Finer || t.Micros%tick != 0:
+		return FineTime
 	}
-	// Dotted times are taken only where a timestamp is declared.
-	if micros, finer, ok := ParseTimestamp(text); ok && !finer && micros%tick == 0 && text[13] == ':' {
-		return Timestamp
-	}
-	return Text
+	return Timestamp
 }
 
 // view returns b as a string for a call that does not keep it.

@@ -66,6 +66,12 @@ func parseNumeral(text []byte) (n numeral, ok bool) {
 	return n, len(text) == 0 && len(n.whole)+len(n.fraction) > 0
 }
 
+// IsNumber reports whether text is a number in decimal notation.
+func IsNumber(text []byte) bool {
+	_, ok := parseNumeral(text)
+	return ok
+}
+
 func cutSign(text []byte) (negative bool, rest []byte) {
 	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		return text[0] == '-', text[1:]
@@ -118,6 +124,46 @@ func ParseScaled(text []byte, precision, scale int) (Int128, error) {
 		}
 	}
 	return Int128{int64(high), low}, err
+}
+
+// RoundScaled is ParseScaled that rounds to the nearest, and a half away from zero, as a cast in SQL does.
+func RoundScaled(text []byte, precision, scale int) (Int128, error) {
+	negative, magnitude := cutSign(text)
+	if _, err := ParseScaled(text, precision, scale); err != nil && !errors.Is(err, ErrDigits) {
+		return Int128{}, err
+	}
+	rounded, _ := ParseScaled(magnitude, precision, scale)
+	if n, _ := parseNumeral(magnitude); n.digit(len(n.whole)+n.exponent+scale) >= '5' {
+		rounded = rounded.next()
+	}
+	limit := Int128{Low: 1}
+	for range precision {
+		high, low := timesTenPlus(uint64(limit.High), limit.Low, 0)
+		limit = Int128{int64(high), low}
+	}
+	switch {
+	case rounded == limit:
+		return Int128{}, errRange
+	case negative:
+		return Int128{^rounded.High, ^rounded.Low}.next(), nil
+	}
+	return rounded, nil
+}
+
+func (n Int128) next() Int128 {
+	low, carry := bits.Add64(n.Low, 1, 0)
+	return Int128{n.High + int64(carry), low}
+}
+
+// digit returns the digit at that index of those written, and '0' outside them.
+func (n numeral) digit(i int) byte {
+	switch {
+	case i < 0 || i >= len(n.whole)+len(n.fraction):
+		return '0'
+	case i < len(n.whole):
+		return n.whole[i]
+	}
+	return n.fraction[i-len(n.whole)]
 }
 
 func timesTenPlus(high, low, digit uint64) (uint64, uint64) {

@@ -77,19 +77,9 @@ func ParseTimestamp(text []byte) (micros int64, finer, ok bool) {
 		return 0, false, false
 	}
 	micros = days*Day + (hour*3600+minute*60+second)*Second
-	rest := text[timestampSize:]
-	if len(rest) > 1 && rest[0] == '.' && rest[1]-'0' <= 9 {
-		n := 1
-		for ; n < len(rest) && rest[n]-'0' <= 9; n++ {
-			if n < len(fractionUnits) {
-				micros += int64(rest[n]-'0') * fractionUnits[n]
-			} else if rest[n] != '0' {
-				finer = true
-			}
-		}
-		rest = rest[n:]
-	}
-	if len(rest) == 0 || (len(rest) == 1 && rest[0] == 'Z') {
+	fraction, finer, rest := cutFraction(text[timestampSize:])
+	micros += fraction
+	if len(rest) == 0 || (len(rest) == 1 && rest[0] == 'Z') || string(rest) == " UTC" {
 		return micros, finer, true
 	}
 	offset, ok := parseOffset(rest)
@@ -97,14 +87,30 @@ func ParseTimestamp(text []byte) (micros int64, finer, ok bool) {
 	return micros, finer, ok && micros >= earliest && micros <= latest
 }
 
-// HasOffset reports whether text is a timestamp in the standard form, in another zone than UTC.
-func HasOffset(text []byte) bool {
-	micros, _, ok := ParseTimestamp(text)
-	if !ok {
+// cutFraction reads a second's fraction, if text starts with one. Finer reports digits that were cut.
+func cutFraction(text []byte) (micros int64, finer bool, rest []byte) {
+	if len(text) < 2 || text[0] != '.' || text[1]-'0' > 9 {
+		return 0, false, text
+	}
+	n := 1
+	for ; n < len(text) && text[n]-'0' <= 9; n++ {
+		if n < len(fractionUnits) {
+			micros += int64(text[n]-'0') * fractionUnits[n]
+		} else if text[n] != '0' {
+			finer = true
+		}
+	}
+	return micros, finer, text[n:]
+}
+
+// hasOffset reports whether a timestamp in the standard form ends in an offset that is not zero.
+func hasOffset(text []byte) bool {
+	_, _, zone := cutFraction(text[timestampSize:])
+	if len(zone) == 0 {
 		return false
 	}
-	local, _, _ := ParseTimestamp(text[:timestampSize])
-	return FloorDiv(micros, Second)*Second != local
+	offset, _ := parseOffset(zone)
+	return offset != 0
 }
 
 var fractionUnits = [7]int64{0, 100000, 10000, 1000, 100, 10, 1}

@@ -8,16 +8,30 @@ import (
 	"unicode"
 )
 
-// TimeFormats reads times in the standard forms and in those that a user added.
-// Its zero value knows only the standard ones.
+// TimeFormats reads times in the built-in forms and in those that a user added.
+// Its zero value knows only the built-in ones.
 type TimeFormats struct {
-	// epoch is the digits from the epoch unit to microseconds, if hasEpoch.
+	// epoch is the digits from the epoch unit to microseconds, or epochDays, if hasEpoch.
 	epoch    int
 	hasEpoch bool
-	layouts  []string
+	layouts  []timeLayout
 }
 
-var epochScales = map[string]int{"seconds": 6, "s": 6, "millis": 3, "milliseconds": 3, "ms": 3, "micros": 0, "microseconds": 0, "us": 0, "nanos": -3, "nanoseconds": -3, "ns": -3}
+// timeLayout is a layout in Go's notation.
+type timeLayout struct {
+	text     string
+	hasClock bool
+}
+
+func newTimeLayout(text string) timeLayout {
+	midnight := time.Date(2001, 2, 3, 0, 0, 0, 0, time.UTC)
+	return timeLayout{text, midnight.Format(text) != midnight.Add(13*time.Hour+time.Minute+time.Second).Format(text)}
+}
+
+// epochDays stands for the one unit that is no power of ten of microseconds.
+const epochDays = 11
+
+var epochScales = map[string]int{"days": epochDays, "seconds": 6, "s": 6, "millis": 3, "milliseconds": 3, "ms": 3, "micros": 0, "microseconds": 0, "us": 0, "nanos": -3, "nanoseconds": -3, "ns": -3}
 
 // NewTimeFormats takes epoch units and layouts in Java's, strftime's or Go's notation.
 func NewTimeFormats(formats []string) (TimeFormats, error) {
@@ -32,12 +46,12 @@ func NewTimeFormats(formats []string) (TimeFormats, error) {
 		}
 		layout, ok := goLayout(format)
 		if !ok || !strings.Contains(layout, "06") {
-			return f, fmt.Errorf("%q is not epoch-seconds, epoch-millis, epoch-micros, epoch-nanos, or a layout with a year such as 'dd/MM/yyyy HH:mm:ss'", format)
+			return f, fmt.Errorf("%q is not epoch-days, epoch-seconds, epoch-millis, epoch-micros, epoch-nanos, or a layout with a year such as 'dd/MM/yyyy HH:mm:ss'", format)
 		}
 		if before, _, ok := strings.Cut(layout, fraction); ok && !strings.HasSuffix(before, ".") && !strings.HasSuffix(before, ",") {
 			return f, fmt.Errorf("%q: a fraction of a second can be read only after a point or a comma, as in ss.SSS", format)
 		}
-		f.layouts = append(f.layouts, layout)
+		f.layouts = append(f.layouts, newTimeLayout(layout))
 	}
 	return f, nil
 }
@@ -91,27 +105,37 @@ func goLayout(format string) (string, bool) {
 	return layout.String(), true
 }
 
-// Parse returns microseconds since 1970 in UTC. A date stands for its midnight.
-func (f TimeFormats) Parse(text []byte) (micros int64, finer, ok bool) {
+// Read takes text in one of the layouts or the built-in forms.
+func (f TimeFormats) Read(text []byte) (Time, bool) {
 	for _, layout := range f.layouts {
-		t, err := time.ParseInLocation(layout, view(text), time.UTC)
+		t, err := time.ParseInLocation(layout.text, view(text), time.UTC)
 		// Go gives a zone name that it does not know the offset zero.
 		if zone, offset := t.Zone(); err == nil && (offset != 0 || zone == "" || zone == "UTC" || zone == "GMT") {
-			micros = t.UnixMicro()
-			if strings.HasPrefix(zone, "GMT") && !strings.Contains(layout, "07") {
+			micros := t.UnixMicro()
+			if strings.HasPrefix(zone, "GMT") && !strings.Contains(layout.text, "07") {
 				micros -= int64(offset) * Second // Go labels a time in GMT+3 as such, but reads it as UTC.
 			}
-			return micros, t.Nanosecond()%1000 != 0, micros >= earliest && micros <= latest
+			read := Time{Micros: micros, Finer: t.Nanosecond()%1000 != 0, Clock: layout.hasClock || offset != 0, Offset: offset != 0}
+			return read, micros >= earliest && micros <= latest
 		}
 	}
-	if micros, finer, ok = ParseTimestamp(text); ok {
-		return micros, finer, true
+	if micros, finer, ok := ParseTimestamp(text); ok {
+		return Time{Micros: micros, Finer: finer, Clock: true, Offset: hasOffset(text), dotted: text[len("2006-01-02 15")] == '.'}, true
 	}
 	if days, ok := ParseDate(text); ok {
-		return days * Day, false, true
+		return Time{Micros: days * Day}, true
 	}
-	if !f.hasEpoch {
-		return 0, false, false
+	return parseWritten(text)
+}
+
+// Parse is Read that also takes a number in the epoch unit. It returns microseconds since 1970 in UTC.
+func (f TimeFormats) Parse(text []byte) (micros int64, finer, ok bool) {
+	if t, ok := f.Read(text); ok || !f.hasEpoch {
+		return t.Micros, t.Finer, ok
+	}
+	if f.epoch == epochDays {
+		days, err := ParseInt(text, 32)
+		return days * Day, false, err == nil && days >= earliest/Day && days <= latest/Day
 	}
 	scaled, err := ParseScaled(text, 18, f.epoch)
 	micros, _ = scaled.Int64()
@@ -121,12 +145,17 @@ func (f TimeFormats) Parse(text []byte) (micros int64, finer, ok bool) {
 
 // Remedy says what to do about text that Parse does not take.
 func (f TimeFormats) Remedy(text []byte) string {
-	if _, number := parseNumeral(text); !number {
+	if !IsNumber(text) {
+		if dayFirst, monthFirst := classifyUnclear(text).Layouts(); dayFirst != nil || monthFirst != nil {
+			return "name its form with --time-format '" + strings.Join(append(dayFirst, monthFirst...), "' or '") + "'"
+		}
 		return "write it as yyyy-MM-dd or yyyy-MM-dd HH:mm:ss, or name its form with --time-format"
+	} else if f.epoch == epochDays {
+		return "check the epoch unit in --time-format: it is no whole day of the years 1 to 9999"
 	} else if f.hasEpoch {
 		return "check the epoch unit in --time-format: in that unit it lies outside the years 1 to 9999"
 	}
-	return "name its unit with --time-format epoch-seconds, epoch-millis or epoch-micros, or its layout, such as yyyyMMdd"
+	return "name its unit with --time-format epoch-seconds, epoch-millis, epoch-micros or epoch-days, or its layout, such as yyyyMMdd"
 }
 
 // Standard reports whether the standard forms have their usual meaning, which a layout may change.

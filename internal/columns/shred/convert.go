@@ -20,7 +20,7 @@ func (s *Shredder) convert(n *node, i, slot int) int {
 		return end
 	}
 	token := s.text.Bytes(i, end)
-	if n.expected != scalar.All && scalar.Classify(token, s.options.Tick)&^n.expected != 0 {
+	if n.expected != scalar.All && s.options.Times.Classify(token, s.options.Tick)&^n.expected != 0 {
 		return s.surprise(i)
 	}
 	quoted := token[0] == '"'
@@ -37,6 +37,13 @@ func (s *Shredder) convert(n *node, i, slot int) int {
 		s.scratch = s.unquote(s.scratch[:0], n, i, end)
 	} else {
 		s.scratch = jsontext.AsWritten(s.scratch[:0], token)
+	}
+	if quoted && (n.typ.Kind == schema.Date || n.typ.Kind == schema.Timestamp) && scalar.IsZeroDate(s.scratch) {
+		if n.required {
+			return s.fail(n.path, i, end, "is MySQL's zero date, which is null, but the column is required", "give it a value")
+		}
+		s.notes.adjusted(zeroDate, n)
+		return end
 	}
 	if refuser, err := s.store(n, slot, token); err != nil {
 		reason, remedy := s.explain(refuser, token, err)
@@ -79,7 +86,7 @@ func (s *Shredder) put(n *node, slot int, text []byte, quoted bool) error {
 	case schema.Binary:
 		return putBinary(n, slot, text, quoted)
 	case schema.Decimal:
-		return putDecimal(n, slot, text, quoted)
+		return s.putDecimal(n, slot, text, quoted)
 	case schema.Array:
 		return errors.New("is not an array")
 	case schema.Struct, schema.Map:
@@ -91,9 +98,9 @@ func (s *Shredder) put(n *node, slot int, text []byte, quoted bool) error {
 	case schema.Double:
 		word, err = floatWord(n, text, quoted, 64)
 	case schema.Date:
-		word, err = s.dateWord(n, text)
+		word, err = s.dateWord(n, text, quoted)
 	case schema.Timestamp:
-		word, err = s.timestampWord(n, text)
+		word, err = s.timestampWord(n, text, quoted)
 	default:
 		if n.typ.Variant == schema.TimeOfDay {
 			word, err = s.timeOfDayWord(n, text)
@@ -143,8 +150,12 @@ func floatWord(n *node, text []byte, quoted bool, size int) (int64, error) {
 	return int64(math.Float64bits(f)), err
 }
 
-func putDecimal(n *node, slot int, text []byte, quoted bool) error {
+func (s *Shredder) putDecimal(n *node, slot int, text []byte, quoted bool) error {
 	unscaled, err := scalar.ParseScaled(text, n.typ.Precision, n.typ.Scale)
+	if s.options.RoundDecimals && n.declared && errors.Is(err, scalar.ErrDigits) {
+		unscaled, err = scalar.RoundScaled(text, n.typ.Precision, n.typ.Scale)
+		s.notes.adjusted(roundedDecimal, n)
+	}
 	if err != nil {
 		return err
 	}
@@ -157,33 +168,36 @@ func putDecimal(n *node, slot int, text []byte, quoted bool) error {
 }
 
 // parseTime reads a date or timestamp in the forms that n takes.
-func (s *Shredder) parseTime(n *node, text []byte) (micros int64, finer, ok bool) {
-	if n.customTimes {
-		return s.options.Times.Parse(text)
+func (s *Shredder) parseTime(n *node, text []byte, quoted bool) (t scalar.Time, ok bool) {
+	if quoted && !n.declared {
+		t, ok = s.options.Times.Read(text)
 	}
-	return scalar.TimeFormats{}.Parse(text)
+	if !ok && n.numericTimes {
+		t.Micros, t.Finer, ok = s.options.Times.Parse(text)
+	}
+	return t, ok
 }
 
-func (s *Shredder) dateWord(n *node, text []byte) (int64, error) {
-	micros, finer, ok := s.parseTime(n, text)
+func (s *Shredder) dateWord(n *node, text []byte, quoted bool) (int64, error) {
+	t, ok := s.parseTime(n, text, quoted)
 	switch {
 	case !ok:
 		return 0, errNotTime
-	case finer || micros%scalar.Day != 0:
+	case t.Finer || t.Micros%scalar.Day != 0:
 		return 0, errors.New("has a time of day")
-	case !n.declared && scalar.HasOffset(text):
+	case !n.declared && t.Offset:
 		// It is midnight in UTC, but not as it is written.
 		return 0, errTimeOfDay
 	}
-	return micros / scalar.Day, nil
+	return t.Micros / scalar.Day, nil
 }
 
-func (s *Shredder) timestampWord(n *node, text []byte) (int64, error) {
-	micros, finer, ok := s.parseTime(n, text)
+func (s *Shredder) timestampWord(n *node, text []byte, quoted bool) (int64, error) {
+	t, ok := s.parseTime(n, text, quoted)
 	if !ok {
 		return 0, errNotTime
 	}
-	kept, err := s.wholeTicks(n, micros, finer)
+	kept, err := s.wholeTicks(n, t.Micros, t.Finer)
 	if err == nil && n.orc && misreadInORC(kept) {
 		return 0, errMisread
 	}

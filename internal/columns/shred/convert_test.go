@@ -51,7 +51,7 @@ func TestConversions(t *testing.T) {
 		"float": {`0.1`, `0.1`, `16777216`, `16777216.0`, `16777217`, "!lose digits", `1e39`, "!out of range", `1e-50`, "!out of range"},
 		"double": {
 			`"1.5"`, `1.5`, `-0.0`, `-0.0`, `5e-324`, `5E-324`, `"NaN"`, `"NaN"`, `"-Infinity"`, `"-Infinity"`, `"+inf"`, `"Infinity"`,
-			`9007199254740993`, "!lose digits", `1e400`, "!out of range", `"0x1p2"`, "!not a number", `NaN`, "!no NaN",
+			`9007199254740993`, "!lose digits", `1e400`, "!out of range", `"0x1p2"`, "!not a number", `NaN`, `"NaN"`, `-Infinity`, `"-Infinity"`, `-NaN`, "!malformed",
 		},
 		"decimal(5,2)":  {`999.99`, `999.99`, `"-1.5"`, `-1.50`, `1.230`, `1.23`, `12e-2`, `0.12`, `1000`, "!out of range", `1.234`, "!lose digits", `"NaN"`, "!not a number"},
 		"decimal(2,2)":  {`0.99`, `0.99`, `1`, "!out of range"},
@@ -73,8 +73,8 @@ func TestConversions(t *testing.T) {
 			`"2024-01-02 24:00:00"`, "!not a known form", `"9999-12-31T23:00:00-05:00"`, "!not a known form", `1700000000`, "!not a known form",
 		},
 		"array<array<int>>":       {`[[1,null],[],null,""]`, `[[1,null],[],null,null]`, `""`, `null`, `[[1],[2,"x"]]`, "!not a number", `[1]`, "!not an array"},
-		"struct<a:int,b_c:int>":   {`{"B-c":2}`, `{"a":null,"b_c":2}`, `{"a":"x","a":1}`, `{"a":1,"b_c":null}`, `{"a":1,"a":"x"}`, "!not a number", `[]`, "!not an object", `{"z":1}`, "!has no column"},
-		"map<string,array<date>>": {`{"K-1":[],"":null}`, `{"K-1":[],"":null}`, `{"a":1,"b":null,"\u0061":[]}`, `{"b":null,"a":[]}`, `{}`, `{}`},
+		"struct<a:int,b_c:int>":   {`{"B-c":2}`, `{"a":null,"b_c":2}`, `{"a":"x","a":1}`, `{"a":1,"b_c":null}`, `{"a":1,"a":"x"}`, "!not a number", `[ ]`, `{"a":null,"b_c":null}`, `[1]`, "!not an object", `{"z":1}`, "!has no column"},
+		"map<string,array<date>>": {`{"K-1":[],"":null}`, `{"K-1":[],"":null}`, `{"a":1,"b":null,"\u0061":[]}`, `{"b":null,"a":[]}`, `{}`, `{}`, `[]`, `{}`},
 		"map<int,string>":         {`{"1":2}`, `{"1":"2"}`, `{"1":1,"01":2}`, "!equal as int", `{"":1}`, "!is no key", `{"x":1}`, "!not a number"},
 	} {
 		for i := 0; i < len(pairs); i += 2 {

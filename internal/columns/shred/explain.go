@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/athenaload/athenaload/internal/columns/declare"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/schema"
 )
 
@@ -22,13 +23,19 @@ func (s *Shredder) explain(n *node, token []byte, err error) (reason, remedy str
 		return reason, "load into a new table with --format parquet, or " + n.asText()
 	case errors.Is(err, errNotTime):
 		remedy = s.options.Times.Remedy(s.scratch)
-		if !n.customTimes {
-			remedy += "; --time-format applies once the type is declared, with " + n.declaration()
+		if !n.numericTimes && scalar.IsNumber(s.scratch) {
+			remedy += "; a number is read as a time once the type is declared, with " + n.declaration()
 		}
 		if n.alter != "" {
 			remedy += "; to keep it as text, " + n.asText()
 		}
 		return reason, remedy
+	case n.typ.Kind == schema.Decimal && errors.Is(err, scalar.ErrDigits):
+		flags := "--round-decimals"
+		if !n.declared {
+			flags += " " + n.declaration()
+		}
+		return reason, fmt.Sprintf("correct the value, or round it with %s; to keep its digits, %s", flags, s.toHold(n, token))
 	case n.typ.Kind == schema.Struct && token[0] == '[' && !n.inTable:
 		return reason, fmt.Sprintf("correct the value, or declare an array: a path into one is written %s[].FIELD", n.path)
 	}

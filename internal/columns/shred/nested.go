@@ -48,12 +48,32 @@ func (s *Shredder) object(n *node, i, slot int) int {
 	if i = t.Close(i, '}'); i < 0 {
 		return i
 	}
-	for _, child := range f.required {
+	if len(f.required) > 0 {
+		return s.checkRequired(n, start, i, slot)
+	}
+	return i
+}
+
+// checkRequired returns the end of an object, unless it lacks a required field.
+func (s *Shredder) checkRequired(n *node, start, end, slot int) int {
+	for _, child := range n.fields.required {
 		if !child.vector.Has(slot) {
 			return s.fail(child.path, start, start, "the column is required, but the record lacks it", "give it a value")
 		}
 	}
-	return i
+	return end
+}
+
+// emptyObject writes the [] from i to end, which is how PHP spells an empty object, to a slot of a struct or map.
+func (s *Shredder) emptyObject(n *node, i, end, slot int) int {
+	v := n.vector
+	if n.typ.Kind == schema.Map {
+		v.Ends = append(v.Ends, uint32(v.Start(v.Count)))
+		v.Mark(slot)
+		return end
+	}
+	v.Mark(slot)
+	return s.checkRequired(n, i, end, v.Count-1)
 }
 
 // lookUp returns the member for the key at i, and where its value starts.
@@ -135,6 +155,9 @@ func (s *Shredder) array(n *node, i, slot int) int {
 	t, v, element := s.text, n.vector, n.children[0]
 	next := v.Start(v.Count)
 	if i = t.Space(i + 1); t.At(i) != ']' {
+		if n.expected&scalar.Array == 0 {
+			return s.surprise(i) // Until now, the arrays could have been empty objects.
+		}
 		for {
 			if i = s.value(element, i, next); i < 0 {
 				return i

@@ -18,6 +18,8 @@ type shortcut uint8
 const (
 	noShortcut shortcut = iota
 	stringShortcut
+	// fineTimeShortcut is for a string that is guessed to hold only timestamps.
+	fineTimeShortcut
 	integerShortcut
 	doubleShortcut
 	decimalShortcut
@@ -55,8 +57,8 @@ type node struct {
 	watched bool
 	// bare is set if JSON writes the type's values without quotes.
 	bare bool
-	// customTimes is set if Options.Times applies.
-	customTimes bool
+	// numericTimes is set if a number may be a time, in the epoch unit or a layout of Options.Times.
+	numericTimes bool
 	// orc is set if the values go to ORC files.
 	orc bool
 	// spellings, if not nil, lists the keys that may fill the field without surprise.
@@ -95,15 +97,19 @@ type member struct {
 func (o *Options) newNode(f schema.Field, old *schema.Field, expect *Expect, path string, depth int) *node {
 	n := &node{typ: f.Type, name: f.Name, keys: f.Keys, required: f.Required, expected: scalar.All, path: path, depth: depth}
 	n.declared, n.inTable, n.orc = f.Origin == schema.Declared, old != nil, o.ORC
-	n.customTimes, n.watched = n.declared, !n.declared && (n.inTable || o.Sampled)
+	n.numericTimes, n.watched = n.declared, !n.declared && (n.inTable || o.Sampled)
 	if expect != nil {
 		n.expected, n.spellings = expect.Kinds, expect.Spellings
 	}
-	n.chooseShortcut()
+	n.chooseShortcut(o.Times)
 	if old != nil {
 		n.alter = o.Widening.AlterCommand()
 		if o.Widening.Latitude(path) == declare.Wider && !old.Type.Textual() { // A map's keys share the path of its values.
 			o.allowWidening(n, *old)
+		}
+		if o.Extra == LeaveExtra && f.Type.Kind == schema.Array {
+			element := fieldpath.Join(path, schema.Array, "")
+			n.mayWiden = o.Widening.Latitude(path) == declare.Unsettled && o.Widening.Latitude(element) == declare.Unsettled
 		}
 	}
 	oldParts := map[string]*schema.Field{}
@@ -150,19 +156,24 @@ var shortcuts = map[schema.Kind]struct {
 	schema.Date:      {dateShortcut, scalar.Date},
 	schema.Timestamp: {timestampShortcut, scalar.Timestamp},
 	schema.Struct:    {structShortcut, scalar.Object},
-	schema.Array:     {arrayShortcut, scalar.Array},
+	schema.Array:     {arrayShortcut, scalar.EmptyArray},
 	schema.Map:       {mapShortcut, scalar.Object},
 }
 
 var integerBits = map[schema.Kind]int{schema.TinyInt: 8, schema.SmallInt: 16, schema.Int: 32, schema.BigInt: 64}
 
-func (n *node) chooseShortcut() {
+func (n *node) chooseShortcut(times scalar.TimeFormats) {
 	if n.typ.Variant == schema.TimeOfDay {
 		return // It is held as an integer, but written as text.
 	}
 	choice := shortcuts[n.typ.Kind]
-	if choice.takes&^n.expected == 0 {
+	switch {
+	case !times.Standard() && (n.typ.Kind == schema.Date || n.typ.Kind == schema.Timestamp):
+		// A layout may give the standard form another meaning.
+	case choice.takes&^n.expected == 0:
 		n.shortcut = choice.shortcut
+	case n.typ.Kind == schema.String && n.expected&scalar.FineTime != 0:
+		n.shortcut = fineTimeShortcut
 	}
 	n.bare = choice.takes&(scalar.Numbers|scalar.Boolean) != 0 || n.typ.Kind == schema.Float
 	n.largest = math.MaxInt64

@@ -35,6 +35,12 @@ const (
 	NullPartition
 	// Undecodable counts the U+FFFD in input that is not UTF-8. Its Path is the input and line of the first.
 	Undecodable
+	// zeroDate was MySQL's zero date, in a column of dates or timestamps.
+	zeroDate
+	// ZeroPartition was MySQL's zero date, in text that a time partition comes from.
+	ZeroPartition
+	// roundedDecimal had more digits after its point than its decimal holds.
+	roundedDecimal
 )
 
 // NamedDrops is the number of dropped fields that a Shredder names.
@@ -65,6 +71,12 @@ func (n Note) Warning() string {
 		return fmt.Sprintf("%s: half a surrogate pair, which is no character, became U+FFFD in %s", n.Path, n.counted("value"))
 	case emptyAsNull:
 		return fmt.Sprintf(`%s: is not text, so "" became null in %s; to keep "", %s`, n.Path, n.counted("value"), asText)
+	case zeroDate:
+		return fmt.Sprintf("%s: MySQL's zero date, 0000-00-00, became null in %s; to keep it, %s", n.Path, n.counted("value"), asText)
+	case ZeroPartition:
+		return fmt.Sprintf("%s: MySQL's zero date, 0000-00-00, gave a null partition in %s; the field that it comes from keeps the text", n.Path, n.counted("row"))
+	case roundedDecimal:
+		return fmt.Sprintf("%s: --round-decimals rounded %s", n.Path, n.counted("value"))
 	case unquoted:
 		return fmt.Sprintf("%s: is not text, but got text in %s, now stored without the quotes; to keep text, %s", n.Path, n.counted("value"), asText)
 	case keptAsJSON:

@@ -55,7 +55,7 @@ type Options struct {
 	Expect []Expect
 	// Tick is the table's precision for timestamps, in microseconds.
 	Tick int64
-	// Times has the forms that declared dates and timestamps take.
+	// Times has the forms that dates and timestamps take. Its epoch unit is only for declared ones.
 	Times scalar.TimeFormats
 	// RoundDecimals rounds a number to the scale of a declared decimal.
 	RoundDecimals bool
@@ -84,7 +84,7 @@ type Router interface {
 type Source struct {
 	// Indexes has the field's index at every level.
 	Indexes []int
-	// Time is set if a year, month, day or hour is taken. Options.Times then applies, as to a declared field.
+	// Time is set if a year, month, day or hour is taken. The epoch unit then applies, as to a declared field.
 	Time bool
 	// PathOnly is set if the values are kept in paths, and not in files.
 	PathOnly bool
@@ -144,7 +144,7 @@ func New(options Options) *Shredder {
 	if options.Router != nil {
 		for _, source := range options.Router.Sources() {
 			n := root.at(source.Indexes)
-			n.customTimes, n.orc = n.customTimes || source.Time, n.orc && !source.PathOnly
+			n.numericTimes, n.orc = n.numericTimes || source.Time, n.orc && !source.PathOnly
 		}
 	}
 	return &Shredder{options: options, root: root, filler: newFiller(options, root)}

@@ -15,6 +15,15 @@ import (
 func (s *Shredder) value(n *node, i, slot int) int {
 	t, v := s.text, n.vector
 	switch n.shortcut {
+	case fineTimeShortcut:
+		if t.At(i) != '"' || t.At(i+14) != ':' {
+			break
+		}
+		end := t.Stop(i + 1)
+		if _, _, ok := scalar.ParseTimestamp(t.Bytes(i+1, end)); !ok || t.At(end) != '"' {
+			break
+		}
+		fallthrough
 	case stringShortcut:
 		if t.At(i) != '"' {
 			break
@@ -67,13 +76,13 @@ func (s *Shredder) value(n *node, i, slot int) int {
 		}
 	case dateShortcut:
 		if t.At(i) == '"' && t.At(i+11) == '"' {
-			if days, ok := scalar.ParseDate(t.Bytes(i+1, i+11)); ok && (s.options.Times.Standard() || !n.customTimes) {
+			if days, ok := scalar.ParseDate(t.Bytes(i+1, i+11)); ok {
 				putWord(v, slot, days)
 				return i + 12
 			}
 		}
 	case timestampShortcut:
-		if t.At(i) == '"' && t.At(i+14) == ':' && (s.options.Times.Standard() || !n.customTimes) {
+		if t.At(i) == '"' && t.At(i+14) == ':' {
 			end := t.Stop(i + 1)
 			micros, finer, ok := scalar.ParseTimestamp(t.Bytes(i+1, end))
 			if ok && !finer && t.At(end) == '"' && (micros%scalar.Millisecond == 0 || s.options.Tick == 1) && (micros >= 0 || !n.orc) {
@@ -86,6 +95,9 @@ func (s *Shredder) value(n *node, i, slot int) int {
 			v.Mark(slot)
 			return s.object(n, i, v.Count-1)
 		}
+		if end := t.EmptyArray(i); end > 0 {
+			return s.emptyObject(n, i, end, slot)
+		}
 	case arrayShortcut:
 		if t.At(i) == '[' {
 			return s.array(n, i, slot)
@@ -93,6 +105,9 @@ func (s *Shredder) value(n *node, i, slot int) int {
 	case mapShortcut:
 		if t.At(i) == '{' {
 			return s.entries(n, i, slot)
+		}
+		if end := t.EmptyArray(i); end > 0 {
+			return s.emptyObject(n, i, end, slot)
 		}
 	case noShortcut:
 	}

@@ -21,11 +21,15 @@ func (o *Options) allowWidening(n *node, old schema.Field) {
 
 // widens reports whether a type that t can widen to holds the value.
 func (s *Shredder) widens(t schema.Type, token []byte) bool {
-	switch kinds := scalar.Classify(token, s.options.Tick); {
+	switch kinds := s.options.Times.Classify(token, s.options.Tick); {
 	case t.Kind == schema.Date:
 		return kinds == scalar.Timestamp
+	case t.Kind == schema.Array:
+		return kinds == scalar.Object // The table has only [], which was then an empty object.
 	case kinds&scalar.Numbers == 0 || kinds&scalar.Huge != 0:
 		return false
+	case kinds&scalar.NotFinite != 0:
+		return t.Scale == 0 // A decimal with a fraction holds numbers that no double does.
 	case kinds&scalar.Inexact != 0:
 		whole, scale := scalar.Places(token)
 		return whole+scale <= limit.DecimalDigits
@@ -54,7 +58,7 @@ func (s *Shredder) store(n *node, slot int, token []byte) (*node, error) {
 
 // holder returns the narrowest type that holds both the value which n refused and n's other values.
 func (s *Shredder) holder(n *node, token []byte) schema.Type {
-	kinds, t := scalar.Classify(token, s.options.Tick), n.typ
+	kinds, t := s.options.Times.Classify(token, s.options.Tick), n.typ
 	if t.Kind == schema.Date && kinds == scalar.Timestamp {
 		return schema.Type{Kind: schema.Timestamp}
 	}
@@ -68,6 +72,9 @@ func (s *Shredder) holder(n *node, token []byte) schema.Type {
 		return schema.Type{Kind: schema.BigInt}
 	case (integer && bits < 64 || t.Kind == schema.Float) && kinds&scalar.Inexact == 0:
 		return schema.Type{Kind: schema.Double}
+	case kinds&scalar.NotFinite != 0:
+		// No decimal holds it, and a double may not hold the values that are stored.
+		return schema.Type{Kind: schema.String}
 	case integer:
 		// A double may not hold the bigints that are stored.
 		whole = max(whole, limit.BigIntDigits)

@@ -27,8 +27,6 @@ func Explain(line []byte, at int) (reason, remedy string) {
 		return fmt.Sprintf("nesting passes the depth limit of %d", limit.Depth), "flatten the record"
 	case r == '\'':
 		return "malformed JSON: strings take double quotes, not single ones", mend
-	case bytes.HasPrefix(line[at:], []byte("NaN")) || bytes.HasPrefix(line[at:], []byte("Infinity")):
-		return "malformed JSON: it has no NaN or Infinity", "put the value in quotes and declare its column as double"
 	case (r == '}' || r == ']') && bytes.HasSuffix(bytes.TrimSpace(line[:at]), []byte(",")):
 		return fmt.Sprintf("malformed JSON: a comma comes before the %c at byte %d of the record", r, at+1), "remove the comma"
 	case r == '\ufeff':

@@ -28,7 +28,30 @@ func (t Text) Value(i, depth int) int {
 		return i + 5
 	}
 	end, _ := t.Number(i)
+	if end < 0 {
+		return t.notFinite(i, end)
+	}
 	return end
+}
+
+// notFinite scans NaN, Infinity or -Infinity, which JSON lacks but Python writes. For anything else it returns failure.
+func (t Text) notFinite(i, failure int) int {
+	for _, name := range [...]string{"NaN", "Infinity", "-Infinity"} {
+		if string(t.Bytes(i, i+len(name))) == name {
+			return i + len(name)
+		}
+	}
+	return failure
+}
+
+// EmptyArray returns the end of the empty array at i, or zero if there is none.
+func (t Text) EmptyArray(i int) int {
+	if t.At(i) == '[' {
+		if i = t.Space(i + 1); t.At(i) == ']' {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 func (t Text) container(i, depth int) int {

@@ -108,6 +108,7 @@ func newRouter(rules Rules, partitions *Partitions, fields []schema.Field) shred
 	for _, key := range rules.Keys {
 		field, indexes := fieldpath.Find(fields, key.Source)
 		s := source{key: key, typ: field.Type, indexes: indexes, times: rules.Times}
+		s.zeroDate = &shred.Note{Change: shred.ZeroPartition, Path: key.Name}
 		if rules.Hive && key.Transform == partition.Identity && field.Type.Textual() {
 			s.asNull = &shred.Note{Change: shred.NullPartition, Path: key.Name}
 			if key.IsColumn() {
@@ -158,6 +159,9 @@ func (r *router) Route(batch *column.Batch) (uint32, error) {
 		}
 		if err != nil {
 			return 0, err
+		}
+		if s.wasZero && r.partitions != nil {
+			r.notes = append(r.notes, s.zeroDate)
 		}
 		r.fingerprint = appendFingerprint(r.fingerprint, v)
 	}

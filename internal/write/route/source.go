@@ -27,6 +27,9 @@ type source struct {
 	times   scalar.TimeFormats
 	// asNull is the note for text that becomes a null partition. It is nil if none can.
 	asNull *shred.Note
+	// zeroDate is the note for MySQL's zero date in text, and wasZero is set if the latest value was that.
+	zeroDate *shred.Note
+	wasZero  bool
 	// derived holds the latest transformed value.
 	derived column.Vector
 }
@@ -34,6 +37,7 @@ type source struct {
 // last returns a vector whose last value is the key's for the batch's last row, or nil for null.
 func (s *source) last(batch *column.Batch) (*column.Vector, error) {
 	var v *column.Vector
+	s.wasZero = false
 	vectors, slot := batch.Columns, batch.Rows-1
 	for _, i := range s.indexes {
 		if v = &vectors[i]; !v.Has(slot) {
@@ -68,7 +72,8 @@ func (s *source) period(v *column.Vector) (*column.Vector, error) {
 		micros = v.Words[v.Count-1] * scalar.Day
 	default:
 		text := scalar.Format(s.typ, v, v.Count-1)
-		if text == "" {
+		s.wasZero = scalar.IsZeroDate([]byte(text))
+		if text == "" || s.wasZero {
 			return nil, nil
 		}
 		var ok bool
