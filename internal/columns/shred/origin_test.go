@@ -25,8 +25,8 @@ func checkValues(t *testing.T, options Options, pairs ...string) {
 
 func TestATypeThatNobodyDeclaredChangesNothing(t *testing.T) {
 	const respelled, rounded = "!would not read back", "!would be rounded"
-	// These forms are meant for declared columns, so they must have no effect.
-	times, err := scalar.NewTimeFormats([]string{"yyyy-dd-MM", "epoch-millis"})
+	// An epoch unit is meant for declared columns, so it must have no effect.
+	times, err := scalar.NewTimeFormats([]string{"dd/MM/yyyy", "epoch-millis"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,6 +48,7 @@ func TestATypeThatNobodyDeclaredChangesNothing(t *testing.T) {
 		"date": {
 			`"2024-01-02"`, `"2024-01-02"`, `"2024-01-02T00:00:00Z"`, `"2024-01-02"`,
 			`"2024-01-01T19:00:00-05:00"`, "!time of day", `"2024-01-02 03:04:05"`, "!time of day", `"2024-25-01"`, "!not a known form",
+			`"25/01/2024"`, `"2024-01-25"`, `"1 Jan 2024 19:00 -0500"`, "!time of day", `"0000-00-00"`, `null`,
 		},
 		"timestamp": {
 			`"2024-01-02"`, `"2024-01-02 00:00:00"`, `"2024-01-02 03:04:05.678000"`, `"2024-01-02 03:04:05.678"`,
