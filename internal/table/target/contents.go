@@ -36,3 +36,6 @@ type DataFile struct {
 	// ByPosition is set if readers match its columns to the table's by their order.
 	ByPosition bool
 }
+
+// SmallFile is the size in bytes under which many files slow a query down.
+const SmallFile = 32 << 20

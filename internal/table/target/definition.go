@@ -34,6 +34,8 @@ type Remembered struct {
 	Source string   `json:"source,omitempty"`
 	Drop   []string `json:"drop,omitempty"`
 	JQ     string   `json:"jq,omitempty"`
+	// HMACCheck tells whether a load has the key that the hmac function of JQ had before.
+	HMACCheck string `json:"hmac_check,omitempty"`
 }
 
 // SortKey is one level of a sort order.
@@ -67,7 +69,7 @@ func (r Remembered) IsZero() bool { return r.Equal(Remembered{}) }
 // Equal reports whether loads would do the same under both.
 func (r Remembered) Equal(other Remembered) bool {
 	return r.ExtraFields == other.ExtraFields && r.Provenance == other.Provenance && SortOrder(r.SortBy) == SortOrder(other.SortBy) &&
-		r.Source == other.Source && slices.Equal(r.Drop, other.Drop) && r.JQ == other.JQ
+		r.Source == other.Source && slices.Equal(r.Drop, other.Drop) && r.JQ == other.JQ && r.HMACCheck == other.HMACCheck
 }
 
 // HiveColumns returns the fields that a Hive table stores in its files.

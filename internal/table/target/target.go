@@ -168,6 +168,8 @@ type Outcome struct {
 	Former *Definition
 	// Removed counts the live data that the commit took out of the table.
 	Removed Replaced
+	// SmallFiles is the most files under [SmallFile] in a partition that the change added to, or zero if that is not known.
+	SmallFiles int
 	// Expired counts the earlier states that Removal.StatesBefore dropped.
 	Expired int
 	// Files lists the new data files, as s3:// URLs or absolute paths.

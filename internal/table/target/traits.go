@@ -21,6 +21,8 @@ type Traits struct {
 	Promotes bool
 	// RemovesRows says that a change may remove rows by key.
 	RemovesRows bool
+	// KeepsStates says that the table's earlier states stay readable until they expire.
+	KeepsStates bool
 	// Projects says that the table can have Athena's partition projection.
 	Projects bool
 	// ShardsPartitions says that a job may replace single partitions.
