@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/athenaload/athenaload/loader"
@@ -108,5 +110,33 @@ func TestRejectsThatCannotBeKeptFailTheLoad(t *testing.T) {
 		_, err := loader.Load(t.Context(), config, piped(`{"a":1}`, `{`))
 		mustFail(t, err, nil, words)
 		wantRows(t, config.Location, "")
+	}
+}
+
+func TestLoadsAtOnceLoseNoneOfEachOthersRejects(t *testing.T) {
+	folder := t.TempDir()
+	var loads sync.WaitGroup
+	for i := range 8 {
+		config := inNewFolder(t, loader.Config{OnError: loader.Route, Rejects: filepath.Join(folder, "bad.ndjson")})
+		loads.Go(func() {
+			if _, err := loader.Load(t.Context(), config, piped(`{"a":1}`, fmt.Sprintf("torn-%d", i))); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	loads.Wait()
+	var kept []byte
+	files, _ := filepath.Glob(filepath.Join(folder, "*"))
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		kept = append(kept, data...)
+	}
+	for i := range 8 {
+		if !bytes.Contains(kept, fmt.Appendf(nil, "torn-%d", i)) {
+			t.Errorf("the bad record of load %d is gone", i)
+		}
 	}
 }

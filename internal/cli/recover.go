@@ -14,7 +14,7 @@ import (
 func (a *app) recoverCommand() *cobra.Command {
 	var options loader.RecoverOptions
 	group, f := newGroup("Recovery")
-	f.BoolVar(&options.Abandon, "abandon", false, "free a table whose load cannot be finished: delete nothing, and list what is old and what is new")
+	f.BoolVar(&options.Abandon, "abandon", false, "free a table whose load cannot be finished, or whose journal is damaged; no row is deleted")
 	return a.command(&cobra.Command{
 		Use:   "recover --database D --table T --location FOLDER",
 		Short: "Finish or roll back a load that died",

@@ -68,3 +68,13 @@ func (s *Session) findEntry(ctx context.Context, journal target.Journal, number 
 	}
 	return target.Entry{}, fault.Config("table %s has no change that has not been taken back", name)
 }
+
+// wasUndone reports whether the table says that the load with the settings' id has been taken back.
+func (s *Session) wasUndone(ctx context.Context) bool {
+	table, _, err := s.look(ctx, new(Report))
+	if err != nil {
+		return false
+	}
+	entry, err := s.findEntry(ctx, table.State().Journal, 0)
+	return err == nil && entry.Undone
+}

@@ -89,10 +89,11 @@ func (s *Session) planJob(ctx context.Context, shards int, inputs []Input, repor
 	if p.folder, report.Plan, err = s.readPlan(ctx); err != nil {
 		return err
 	}
-	if report.Plan.State == job.Committed {
+	undone := report.Plan.State == job.Committed && s.wasUndone(ctx)
+	if report.Plan.State == job.Committed && !undone {
 		return p.repeatCommitted(ctx)
 	}
-	if len(report.Plan.Kept) > 0 {
+	if len(report.Plan.Kept) > 0 && !undone {
 		return fault.Config("an earlier job with --load-id %q may have been committed; see whether the table has its rows, and choose another id", id)
 	}
 	p.sources, err = s.findSources(ctx, inputs, p.report)
@@ -101,7 +102,7 @@ func (s *Session) planJob(ctx context.Context, shards int, inputs []Input, repor
 		return err
 	}
 	next, err := p.draft(shards)
-	if err == nil && (report.Plan.Run == "" || report.Plan.State == job.Aborted) {
+	if err == nil && (report.Plan.Run == "" || report.Plan.State.Ended()) {
 		report.Plan, err = p.replace(ctx, report.Plan, next)
 	}
 	if err == nil {
@@ -193,7 +194,7 @@ func (p planner) repeats(open, draft job.Plan) bool {
 	return err == nil && digest == open.Digest
 }
 
-// replace stores a plan in the place of none, or of an aborted one. It returns the plan that then stands.
+// replace stores a plan in the place of none, or of one that was aborted or undone. It returns the plan that then stands.
 func (p planner) replace(ctx context.Context, old, next job.Plan) (job.Plan, error) {
 	p.session.progress(Progress{Phase: Checking})
 	table, err := p.session.openTable(ctx, p.to, p.sources, p.report)

@@ -15,7 +15,7 @@ import (
 	"github.com/athenaload/athenaload/internal/run/pipeline"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/store/location"
-	"github.com/athenaload/athenaload/internal/store/open"
+	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/internal/write/spill"
 )
@@ -103,33 +103,92 @@ func (r *rejects) each(callback func(*RecordError) error) error {
 
 func (s *Session) keepsRejects() bool { return s.settings.Rejects != "" || s.process.OnReject != nil }
 
+// stampLayout ends the name that an earlier load's rejects move to.
+const stampLayout = "20060102T150405.000Z"
+
+// rejectsFolder returns the store that holds the rejects file, and its key there.
+func (s *Session) rejectsFolder(ctx context.Context, request target.Request) (_ store.Store, key string, err error) {
+	folder, key := location.Parse(s.settings.Rejects).Split()
+	if folder.OnS3() {
+		if request.Client, err = s.connection.open(ctx); err != nil {
+			return nil, "", err
+		}
+	}
+	request.Location = folder.String()
+	place, err := site.Open(request)
+	if err != nil {
+		return nil, "", err
+	}
+	return place.Objects, key, nil
+}
+
 // publishRejects makes the bad records the durable contents of the rejects file. What an earlier
 // load left there moves to a name of its own first, which the returned warning gives.
 func (s *Session) publishRejects(ctx context.Context, request target.Request, bad *rejects) (warnings []string, _ error) {
-	lines, err := bad.lines()
-	folder, key := location.Parse(s.settings.Rejects).Split()
-	if err == nil && folder.OnS3() {
-		request.Client, err = s.connection.open(ctx)
-	}
+	objects, key, err := s.rejectsFolder(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := open.At(request, folder.String())
-	if err != nil {
-		return nil, err
+	// The writes are conditional, so that of two loads at once neither replaces records that it has not moved.
+	const mostTries = 50
+	for range mostTries {
+		var moved string
+		moved, err = replaceRejects(ctx, objects, key, bad)
+		if moved != "" {
+			warnings = append(warnings, fmt.Sprintf("--rejects: the records that were there already are now in %s", objects.URL(moved)))
+		}
+		if !errors.Is(err, store.ErrPrecondition) {
+			break
+		}
 	}
+	return warnings, err
+}
+
+func replaceRejects(ctx context.Context, objects store.Store, key string, bad *rejects) (moved string, _ error) {
 	earlier, err := objects.Stat(ctx, key)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return nil, err
+		return "", err
 	}
 	if earlier.Size > 0 {
-		moved := key + "." + time.Now().UTC().Format("20060102T150405.000Z")
-		if err := copyObject(ctx, objects, key, moved); err != nil {
-			return nil, err
+		moved = key + "." + time.Now().UTC().Format(stampLayout)
+		contents, err := objects.Read(ctx, key)
+		if err != nil {
+			return "", err
 		}
-		warnings = []string{fmt.Sprintf("--rejects: the records that were there already are now in %s", objects.URL(moved))}
+		defer contents.Close()
+		if err := writeObjectIf(ctx, objects, moved, contents, site.Replacing("")); err != nil {
+			return "", err
+		}
 	}
-	return warnings, writeObject(ctx, objects, key, lines)
+	lines, err := bad.lines()
+	if err == nil {
+		err = writeObjectIf(ctx, objects, key, lines, site.Replacing(earlier.Version))
+	}
+	return moved, err
+}
+
+func writeObjectIf(ctx context.Context, objects store.Store, key string, contents io.Reader, condition store.Condition) error {
+	w, err := objects.Stage(ctx, key, nil)
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(w, contents); err != nil {
+		return errors.Join(err, w.Discard())
+	}
+	staged, err := w.Finish()
+	if err == nil {
+		err = objects.Sync(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := objects.Complete(ctx, staged, condition); err != nil {
+		// A lost reply looks like a lost race.
+		if ours, _ := objects.Owns(ctx, staged); !ours {
+			return errors.Join(err, objects.Abort(context.WithoutCancel(ctx), staged.Upload))
+		}
+	}
+	return objects.Sync(ctx)
 }
 
 func copyObject(ctx context.Context, objects store.Store, from, to string) error {

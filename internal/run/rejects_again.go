@@ -13,8 +13,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/athenaload/athenaload/internal/store"
-	"github.com/athenaload/athenaload/internal/store/location"
-	"github.com/athenaload/athenaload/internal/store/open"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -55,20 +53,15 @@ func (d deliveredRejects) onlyOthers(onReject func(*RecordError) error) func(*Re
 // a racing load has moved it to since the time given. If keep is set, the records are only renamed:
 // a load of the same files may have written the very same bytes there, and then they are its only copy.
 func (s *Session) withdrawRejects(ctx context.Context, request target.Request, bad *rejects, since time.Time, keep bool) (warnings []string, _ error) {
-	const stampLayout = "20060102T150405.000Z"
 	lines, err := bad.lines()
 	if err != nil || s.settings.Rejects == "" || bad.file.Size() == 0 {
 		return nil, err
 	}
-	folder, key := location.Parse(s.settings.Rejects).Split()
 	own, err := checksum(lines)
-	if err == nil && folder.OnS3() {
-		request.Client, err = s.connection.open(ctx)
-	}
 	if err != nil {
 		return nil, err
 	}
-	objects, err := open.At(request, folder.String())
+	objects, key, err := s.rejectsFolder(ctx, request)
 	if err != nil {
 		return nil, err
 	}

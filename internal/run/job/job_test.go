@@ -389,3 +389,24 @@ func TestName(t *testing.T) {
 		t.Errorf("got %q and %q", one, many)
 	}
 }
+
+func TestAnUndoneJobCanBePlannedAgain(t *testing.T) {
+	everywhere(t, func(w *world) {
+		w.config.IfExists = loader.Append
+		in := w.numbered(2, 10)
+		w.ready(2, in)
+		w.commit(loader.StatusLoaded)
+		_, err := loader.Undo(w.Context(), w.config, loader.UndoOptions{})
+		w.check(err)
+		w.ready(2, in)
+		w.commit(loader.StatusLoaded)
+		var standing []int64
+		for entry, err := range loader.History(w.Context(), w.config) {
+			w.check(err)
+			if !entry.Undone && entry.Undoes == 0 {
+				standing = append(standing, entry.Rows)
+			}
+		}
+		w.equal("the rows of the loads that stand", standing, "[4]")
+	})
+}
