@@ -90,15 +90,18 @@ func (w *walker) value(n *Node, i, depth int) int {
 	if c == '{' || c == '[' {
 		return w.nested(n, i, depth+1)
 	}
-	if c == '"' && n.Kinds&scalar.Text != 0 {
-		if end := t.Stop(i + 1); t.At(end) == '"' {
-			return end + 1
+	if c == '"' {
+		if end := t.Stop(i+1) + 1; t.At(end-1) == '"' {
+			if n.Kinds&scalar.Text == 0 {
+				n.Kinds |= w.tree.options.Times.ClassifyString(t.Bytes(i, end), w.tree.options.Tick) &^ n.ignored
+			}
+			return end
 		}
 	} else if c-'0' <= 9 || c == '-' {
 		return w.number(n, i, depth)
 	}
 	end := t.Value(i, depth)
-	if end >= 0 {
+	if end >= 0 && (c != '"' || n.Kinds&scalar.Text == 0) {
 		n.Kinds |= w.tree.options.Times.Classify(t.Bytes(i, end), w.tree.options.Tick) &^ n.ignored
 	}
 	return end

@@ -110,7 +110,7 @@ func (f TimeFormats) Classify(token []byte, tick int64) Kinds {
 	case '{':
 		return Object
 	case '"':
-		return f.classifyString(token, tick)
+		return f.ClassifyString(token, tick)
 	}
 	if token[len(token)-1] > '9' { // Any other number ends in a digit.
 		return Fraction | NotFinite
@@ -155,11 +155,26 @@ func classifyInteger(token []byte) Kinds {
 	return BigInteger
 }
 
-func (f TimeFormats) classifyString(token []byte, tick int64) Kinds {
+// ClassifyString is Classify for a string.
+func (f TimeFormats) ClassifyString(token []byte, tick int64) Kinds {
 	text := token[1 : len(token)-1]
 	if len(text) == 0 {
 		return Empty
 	}
+	if f.Standard() {
+		// Nearly every time is in the standard form, so it goes first, and by the shortest way.
+		if micros, finer, ok := ParseTimestamp(text); ok && text[hourEnd] == ':' {
+			return timestampKind(micros, finer, tick)
+		}
+		if _, ok := ParseDate(text); ok {
+			return Date
+		}
+	}
+	return f.classifyUnusual(token, tick)
+}
+
+func (f TimeFormats) classifyUnusual(token []byte, tick int64) Kinds {
+	text := token[1 : len(token)-1]
 	if bytes.HasPrefix(text, []byte(`\u00`)) {
 		return Text // Shaping escapes the first character of a string that its source knows to be text.
 	}
@@ -180,7 +195,13 @@ func (f TimeFormats) classifyString(token []byte, tick int64) Kinds {
 		return Text
 	case !t.Clock:
 		return Date
-	case t.Finer || t.Micros%tick != 0:
+	}
+	return timestampKind(t.Micros, t.Finer, tick)
+}
+
+func timestampKind(micros int64, finer bool, tick int64) Kinds {
+	// Dividing by a constant is quick, and a whole millisecond fits every table.
+	if finer || micros%Millisecond != 0 && micros%tick != 0 {
 		return FineTime
 	}
 	return Timestamp

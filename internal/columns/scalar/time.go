@@ -21,6 +21,7 @@ const (
 
 const (
 	dateSize      = len("2006-01-02")
+	hourEnd       = len("2006-01-02 15")
 	timestampSize = len("2006-01-02 15:04:05")
 )
 
@@ -77,6 +78,9 @@ func ParseTimestamp(text []byte) (micros int64, finer, ok bool) {
 		return 0, false, false
 	}
 	micros = days*Day + (hour*3600+minute*60+second)*Second
+	if millis, ok := usualEnding(text); ok {
+		return micros + millis*Millisecond, false, true
+	}
 	fraction, finer, rest := cutFraction(text[timestampSize:])
 	micros += fraction
 	if len(rest) == 0 || (len(rest) == 1 && rest[0] == 'Z') || string(rest) == " UTC" {
@@ -85,6 +89,17 @@ func ParseTimestamp(text []byte) (micros int64, finer, ok bool) {
 	offset, ok := parseOffset(rest)
 	micros -= offset
 	return micros, finer, ok && micros >= earliest && micros <= latest
+}
+
+// usualEnding reads the .SSSZ that ends most timestamps, all at once.
+func usualEnding(text []byte) (millis int64, ok bool) {
+	if len(text) != timestampSize+len(".000Z") {
+		return 0, false
+	}
+	const pattern, separators = 0x5a3030302e30303a, 0xff000000ff0000ff // :00.000Z
+	w := binary.LittleEndian.Uint64(text[len(text)-8:])
+	pairs, ok := digitPairs(w, pattern, separators)
+	return int64(byte(pairs>>32))*10 + int64(byte(w>>48)-'0'), ok
 }
 
 // cutFraction reads a second's fraction, if text starts with one. Finer reports digits that were cut.

@@ -120,7 +120,7 @@ func (f TimeFormats) Read(text []byte) (Time, bool) {
 		}
 	}
 	if micros, finer, ok := ParseTimestamp(text); ok {
-		return Time{Micros: micros, Finer: finer, Clock: true, Offset: hasOffset(text), dotted: text[len("2006-01-02 15")] == '.'}, true
+		return Time{Micros: micros, Finer: finer, Clock: true, Offset: hasOffset(text), dotted: text[hourEnd] == '.'}, true
 	}
 	if days, ok := ParseDate(text); ok {
 		return Time{Micros: days * Day}, true
