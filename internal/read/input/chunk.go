@@ -2,6 +2,7 @@ package input
 
 import (
 	"fmt"
+	"sort"
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
@@ -14,9 +15,10 @@ const (
 	defaultChunkSize = 1 << 20
 )
 
-// Chunk is whole lines of one source.
+// Chunk is whole lines of one source, or of several small ones in a row.
+// Its line numbers run on through all of them, and [Chunk.Origin] turns one into a place in a source.
 type Chunk struct {
-	// Input names the source as the user did, and File by its canonical path, if it has one, in valid UTF-8.
+	// Input names the first source as the user did, and File by its canonical path, if it has one, in valid UTF-8.
 	Input, File string
 	// Data ends in '\n'. It is UTF-8 unless the input is broken, which is for the scanner to find.
 	Data []byte
@@ -28,6 +30,58 @@ type Chunk struct {
 	Lines []int64
 	// Converted is set if the source is not UTF-8. U+FFFD in Data may then stand for bytes that were no character.
 	Converted bool
+	// Folders are those that every line lies in, outermost first. They are shared, and must not be changed.
+	Folders []FolderKey
+
+	// joined has the sources after the first.
+	joined []joinedSource
+}
+
+// FolderKey is a folder named key=value, with its escapes undone.
+type FolderKey struct {
+	Key, Value string
+	// Null is set for the name that Hive gives a null.
+	Null bool
+}
+
+// joinedSource has the chunk's lines from first on. Its own numbers for them are lower by shift.
+type joinedSource struct {
+	input, file  string
+	first, shift int64
+}
+
+// Origin is a line of a source. Input and File are as in [Chunk].
+type Origin struct {
+	Input, File string
+	Line        int64
+}
+
+// Origin returns where one of the chunk's lines is from.
+func (c *Chunk) Origin(line int64) Origin {
+	after := sort.Search(len(c.joined), func(i int) bool { return c.joined[i].first > line })
+	if after == 0 {
+		return Origin{c.Input, c.File, line}
+	}
+	source := c.joined[after-1]
+	return Origin{source.input, source.file, line - source.shift}
+}
+
+// The pieces of junk that stand for a comma too many.
+const (
+	strayComma = ","
+	lastComma  = ",]"
+)
+
+// Explain says what is wrong with a bad record's text, if that takes knowing what stood around it. Otherwise reason is "".
+func (c *Chunk) Explain(text []byte) (reason, remedy string) {
+	switch {
+	case c.Lines == nil:
+	case string(text) == lastComma:
+		return "malformed JSON: a comma follows the array's last element", "remove the comma"
+	case string(text) == strayComma:
+		return "malformed JSON: a comma stands where a record should start", "remove the comma"
+	}
+	return "", ""
 }
 
 // damageError is damage that leaves no way to go on, whatever is done with bad records.

@@ -19,6 +19,10 @@ type Options struct {
 	ChunkSize int
 	// Records is the dotted path of the array that holds the records in each document.
 	Records string
+	// Envelope stands in for Records in the documents whose first member is an array of that name. Others are records.
+	Envelope string
+	// HoldsNoData, if set, leaves out members of archives by their paths.
+	HoldsNoData func(path string) bool
 	// Encoding names the character set of sources without a byte order mark.
 	Encoding string
 	// Whole keeps Split from cutting a source.
