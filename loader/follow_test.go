@@ -98,7 +98,8 @@ func TestFollowingKeepsWhatAFailedCommitHadRead(t *testing.T) {
 	config := inNewFolder(t, loader.Config{TempDir: t.TempDir()})
 	err := <-follow(t, config, time.Hour, piped(`{"a":1}`, `{"a":`, `{"a":3}`)).done
 	mustFail(t, err, loader.ErrBadRecord, "line 2")
-	_, path, _ := strings.Cut(err.Error(), " are in ")
+	mustFail(t, err, loader.ErrBadRecord, "load them with --load-id follow-")
+	path := err.Error()[strings.LastIndex(err.Error(), " from ")+len(" from "):]
 	if kept, err := os.ReadFile(path); string(kept) != "{\"a\":1}\n{\"a\":\n{\"a\":3}\n" {
 		t.Errorf("kept %q, %v", kept, err)
 	}

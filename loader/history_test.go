@@ -2,8 +2,10 @@ package loader_test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/loader"
 )
 
@@ -50,6 +52,41 @@ func TestUndoWalksBackThroughTheHistory(t *testing.T) {
 
 			_, err := loader.Undo(p.Context(), p.config, loader.UndoOptions{Entry: 99})
 			mustFail(p.T, err, loader.ErrConfig, "no entry 99")
+		})
+	}
+}
+
+func TestUndoAfterAnUnfinishedChangeTakesBackOnlyTheNewestLoad(t *testing.T) {
+	const first, second = "append rows=1 inputs=0", "append rows=2 inputs=0"
+	for name, crashUndo := range map[string]bool{"of the load": false, "of the undo": true} {
+		t.Run(name, func(t *testing.T) {
+			fake := fakeaws.Start(t, fakeaws.Options{})
+			p := &place{T: t, fake: fake, config: loader.Config{
+				Database: fakeaws.Database, Table: "t", Location: "s3://lake/t/", IfExists: loader.Append, Connection: fake.Connection("loader"),
+			}}
+			p.config.Connection.MaxRetries = -1
+			mustLoad(t, p.config, `{"a":1}`)
+			if crashUndo {
+				mustLoad(t, p.config, `{"a":2}{"a":3}`)
+			}
+			// The definition is stored after the commit is decided, and before it is finished.
+			fake.SetHook(func(call fakeaws.Call) fakeaws.Fault {
+				if call.Operation == "PutObject" && strings.HasSuffix(call.Key, "_table.json") {
+					return fakeaws.Fault{Fail: fakeaws.Denied}
+				}
+				return fakeaws.Fault{}
+			})
+			var err error
+			if crashUndo {
+				_, err = loader.Undo(t.Context(), p.config, loader.UndoOptions{})
+			} else {
+				_, err = loader.Load(t.Context(), p.config, piped(`{"a":2}{"a":3}`))
+			}
+			mustFail(t, err, loader.ErrPending, "")
+			fake.SetHook(nil)
+			_, err = loader.Undo(t.Context(), p.config, loader.UndoOptions{})
+			p.must(err)
+			p.equal("history", p.history(), first+"; "+second+" undone; undo rows=0 inputs=0")
 		})
 	}
 }

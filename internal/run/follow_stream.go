@@ -9,10 +9,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/athenaload/athenaload/internal/read/batches"
+	"github.com/athenaload/athenaload/internal/read/pieces"
 )
 
-// followStream commits a stream in batches of whole records.
+// followStream commits a stream in pieces of whole records.
 func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 	stream, report := io.Reader(&unopened{path: in.Name}), NewReport(f.session.settings, f.session.process)
 	if in.Open != nil {
@@ -22,24 +22,24 @@ func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 	}
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
-	cutter := batches.Start(reading, in.Name, stream, f.interval, f.session.inputOptions(ctx))
-	// A batch holds one record a line, in UTF-8.
+	cutter := pieces.Start(reading, in.Name, stream, f.interval, f.session.inputOptions(ctx))
+	// A piece holds one record a line, in UTF-8.
 	f.session.settings.Records, f.session.settings.Encoding = "", ""
 	run, number := strings.ToLower(rand.Text()[:10]), 0
-	for batch := range cutter.Batches {
-		// The id keeps a batch from landing twice if a commit's outcome is unknown.
+	for piece := range cutter.Pieces {
+		// The id keeps a piece from landing twice if a commit's outcome is unknown.
 		number++
 		f.session.settings.LoadID = fmt.Sprintf("follow-%s-%d", run, number)
 		var err error
 		report, err = f.commit(ctx, func(ctx context.Context) (Report, error) {
-			open := func() (io.Reader, func()) { return batch.Reader(), func() {} }
-			return f.session.Load(ctx, []Input{{Name: in.Name, Open: open, LinesBefore: batch.LinesBefore}})
+			open := func() (io.Reader, func()) { return piece.Reader(), func() {} }
+			return f.session.Load(ctx, []Input{{Name: in.Name, Open: open, LinesBefore: piece.LinesBefore}})
 		})
 		if err != nil {
 			stop()
-			return report, f.keepUncommitted(err, batch, cutter.Batches)
+			return report, f.keepUncommitted(err, piece, cutter.Pieces)
 		}
-		_ = batch.Close() // Its records are in the table.
+		_ = piece.Close() // Its records are in the table.
 	}
 	if cutter.CutOff {
 		f.session.logger.WarnContext(ctx, in.Name+" was stopped in the middle of a record, which is left out")
@@ -48,21 +48,28 @@ func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 }
 
 // keepUncommitted saves what was read from the stream, which cannot give it again, and adds its place to the failure.
-func (f *follower) keepUncommitted(failure error, first *batches.Batch, rest <-chan *batches.Batch) error {
-	file, err := os.CreateTemp(f.session.process.TempDir, "athenaload-uncommitted-*.ndjson")
-	for batch := first; batch != nil; batch = <-rest {
-		if err == nil {
-			_, err = io.Copy(file, batch.Reader())
+func (f *follower) keepUncommitted(failure error, failed *pieces.Piece, later <-chan *pieces.Piece) error {
+	// The failed commit may yet land, which only its id can tell.
+	how := " with --load-id " + f.session.settings.LoadID
+	for piece := failed; piece != nil; piece, how = <-later, "" {
+		path, err := f.savePiece(piece)
+		if err != nil {
+			failure = fmt.Errorf("%w\nthe records from line %d on could not be kept: %v", failure, piece.LinesBefore+1, err)
+		} else {
+			failure = fmt.Errorf("%w\nthe records from line %d on are kept; load them%s from %s", failure, piece.LinesBefore+1, how, path)
 		}
-		_ = batch.Close()
+		_ = piece.Close()
 	}
-	if file != nil {
-		err = errors.Join(err, file.Close())
-	}
+	return failure
+}
+
+func (f *follower) savePiece(piece *pieces.Piece) (path string, _ error) {
+	file, err := os.CreateTemp(f.session.process.TempDir, "athenaload-uncommitted-*.ndjson")
 	if err != nil {
-		return fmt.Errorf("%w\nthe records read since the last commit could not be kept: %v", failure, err)
+		return "", err
 	}
-	return fmt.Errorf("%w\nthe records read since the last commit, from line %d on, are in %s", failure, first.LinesBefore+1, file.Name())
+	_, err = io.Copy(file, piece.Reader())
+	return file.Name(), errors.Join(err, file.Close())
 }
 
 // unopened is a FIFO that is opened by its first read, since that waits for a writer.

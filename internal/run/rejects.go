@@ -191,15 +191,6 @@ func writeObjectIf(ctx context.Context, objects store.Store, key string, content
 	return objects.Sync(ctx)
 }
 
-func copyObject(ctx context.Context, objects store.Store, from, to string) error {
-	contents, err := objects.Read(ctx, from)
-	if err != nil {
-		return err
-	}
-	defer contents.Close()
-	return writeObject(ctx, objects, to, contents)
-}
-
 func writeObject(ctx context.Context, objects store.Store, key string, contents io.Reader) error {
 	w, err := objects.Create(ctx, key)
 	if err != nil {

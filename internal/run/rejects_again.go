@@ -85,12 +85,12 @@ func (s *Session) withdrawRejects(ctx context.Context, request target.Request, b
 		}
 		if keep {
 			aside := key + "." + time.Now().UTC().Format(stampLayout) + ".withdrawn"
-			if err := copyObject(ctx, objects, candidate, aside); err != nil {
+			if err := store.Copy(ctx, objects, candidate, aside); err != nil {
 				return nil, err
 			}
 			warnings = []string{"--rejects: another load took some of the same files; the bad records of the try that lost are in " + objects.URL(aside)}
 		}
-		return warnings, writeObject(ctx, objects, candidate, strings.NewReader(""))
+		return warnings, store.Write(ctx, objects, candidate, strings.NewReader(""))
 	}
 	return nil, nil
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -10,13 +11,7 @@ import (
 // Undo takes back the entry that findEntry picks, and returns it.
 func (s *Session) Undo(ctx context.Context, number int64) (Report, target.Entry, error) {
 	report := NewReport(s.settings, s.process)
-	// The entry is picked before an unfinished change is finished, so that
-	// repeating an undo which died does not take back the load before it too.
-	table, to, err := s.look(ctx, &report)
-	if err != nil {
-		return report, target.Entry{}, err
-	}
-	entry, err := s.findEntry(ctx, table.State().Journal, number)
+	to, entry, err := s.entryToUndo(ctx, number, &report)
 	if err != nil {
 		return report, entry, err
 	}
@@ -43,4 +38,29 @@ func (s *Session) Undo(ctx context.Context, number int64) (Report, target.Entry,
 	report.LoadID, report.Format, report.Compression = entry.LoadID, outcome.Definition.Format, outcome.Definition.Compression
 	report.setTable(outcome.Former, outcome.Definition, outcome.DDL)
 	return report, entry, nil
+}
+
+// entryToUndo picks the entry both before and after an unfinished change is finished. If that was an
+// undo, repeating the command must not take back a second load. If it was a load, that load is the newest.
+func (s *Session) entryToUndo(ctx context.Context, number int64, report *Report) (destination, target.Entry, error) {
+	table, to, err := s.look(ctx, report)
+	if err != nil {
+		return to, target.Entry{}, err
+	}
+	before, err := s.findEntry(ctx, table.State().Journal, number)
+	if s.settings.readOnly() || err != nil && !errors.Is(err, fault.ErrConfig) {
+		return to, before, err
+	}
+	finishing := to.request
+	finishing.ReadOnly = false
+	table, err = to.format.Open(ctx, finishing)
+	if err != nil {
+		return to, before, err
+	}
+	report.warn(table.State().Warnings...)
+	after, err := s.findEntry(ctx, table.State().Journal, number)
+	if before.Number != 0 && (errors.Is(err, fault.ErrConfig) || err == nil && after.Number < before.Number && !after.Time.After(before.Time)) {
+		return to, before, nil
+	}
+	return to, after, err
 }

@@ -1,5 +1,5 @@
-// Package batches cuts a stream that may never end into batches of whole records.
-package batches
+// Package pieces cuts a stream that may never end into pieces of whole records.
+package pieces
 
 import (
 	"bytes"
@@ -17,61 +17,62 @@ import (
 )
 
 const (
-	// maxBytes ends a batch early. Reading waits while one that large is not yet taken.
+	// maxBytes ends a piece early. Reading waits while one that large is not yet taken.
 	maxBytes = 128 << 20
 	// stopGrace is how long reading goes on after a stop, for what the producer has written already.
 	stopGrace = 250 * time.Millisecond
 )
 
-// Batch is records, one a line, in a temporary file. It must be closed.
-type Batch struct {
-	// LinesBefore counts the stream's lines before the batch's first.
+// Piece is records, one a line, in a temporary file. It must be closed.
+type Piece struct {
+	// LinesBefore counts the stream's lines before the piece's first.
 	LinesBefore int64
 	file        *tempfile.File
 	size, lines int64
 }
 
 // Reader returns the records from their start.
-func (b *Batch) Reader() *os.File {
-	_, _ = b.file.Seek(0, io.SeekStart) // A regular file can always seek to its start.
-	return b.file.File
+func (p *Piece) Reader() *os.File {
+	_, _ = p.file.Seek(0, io.SeekStart) // A regular file can always seek to its start.
+	return p.file.File
 }
 
-// Close removes the batch's file.
-func (b *Batch) Close() error { return b.file.Close() }
+// Close removes the piece's file.
+func (p *Piece) Close() error { return p.file.Close() }
 
 // add writes records that begin on a line of the stream, after the blank lines that keep that their number.
-func (b *Batch) add(line int64, records []byte) error {
-	blanks := bytes.Repeat([]byte("\n"), int(max(line-1-b.LinesBefore-b.lines, 0)))
+func (p *Piece) add(line int64, records []byte) error {
+	blanks := bytes.Repeat([]byte("\n"), int(max(line-1-p.LinesBefore-p.lines, 0)))
 	for _, text := range [][]byte{blanks, records} {
 		if len(text) == 0 {
 			continue
 		}
-		if _, err := b.file.Write(text); err != nil {
-			return tempfile.Explain(err)
+		if _, err := p.file.Write(text); err != nil {
+			// What was written before stays whole, and can still be loaded.
+			return errors.Join(tempfile.Explain(err), p.file.Truncate(p.size))
 		}
-		b.size, b.lines = b.size+int64(len(text)), b.lines+int64(bytes.Count(text, []byte("\n")))
+		p.size, p.lines = p.size+int64(len(text)), p.lines+int64(bytes.Count(text, []byte("\n")))
 	}
 	return nil
 }
 
 // Cutter reads a stream in the background.
 type Cutter struct {
-	// Batches yields a batch for each interval in which a record came. It must be read until it is closed.
-	Batches <-chan *Batch
+	// Pieces yields a piece for each interval in which a record came. It must be read until it is closed.
+	Pieces <-chan *Piece
 	// Err is why reading failed, and CutOff says that a stop came in the middle of a record.
-	// Both are set by the time that Batches is closed.
+	// Both are set by the time that Pieces is closed.
 	Err    error
 	CutOff bool
 
 	tempDir string
-	current *Batch
+	current *Piece
 }
 
-// Start reads the stream until it ends or ctx does. Every whole record that was read by then is in a batch.
+// Start reads the stream until it ends or ctx does. Every whole record that was read by then is in a piece.
 func Start(ctx context.Context, name string, stream io.Reader, interval time.Duration, options input.Options) *Cutter {
-	batches := make(chan *Batch)
-	c := &Cutter{Batches: batches, tempDir: options.TempDir}
+	pieces := make(chan *Piece)
+	c := &Cutter{Pieces: pieces, tempDir: options.TempDir}
 	ctx, stop := context.WithCancel(ctx)
 	chunks := make(chan *input.Chunk)
 	var readErr error
@@ -80,14 +81,14 @@ func Start(ctx context.Context, name string, stream io.Reader, interval time.Dur
 		readErr = c.read(ctx, input.FromReader(name, endOnStop(ctx, stream)), options, chunks)
 	}()
 	go func() {
-		defer close(batches)
-		c.Err = c.gather(chunks, interval, batches)
+		defer close(pieces)
+		c.Err = c.gather(chunks, interval, pieces)
 		stop()
 		for range chunks { // After a failed write, what is still read has nowhere to go.
 		}
 		c.Err = cmp.Or(c.Err, readErr)
 		if c.current != nil {
-			batches <- c.current
+			pieces <- c.current
 		}
 	}()
 	return c
@@ -172,10 +173,10 @@ func (c *Cutter) explain(stopped bool, err error) error {
 	return err
 }
 
-// gather adds chunks to the current batch, and offers that once it is due or full.
-func (c *Cutter) gather(chunks <-chan *input.Chunk, interval time.Duration, batches chan<- *Batch) error {
+// gather adds chunks to the current piece, and offers that once it is due or full.
+func (c *Cutter) gather(chunks <-chan *input.Chunk, interval time.Duration, pieces chan<- *Piece) error {
 	for ticks, due := time.NewTicker(interval), false; ; {
-		take, offer := chunks, batches
+		take, offer := chunks, pieces
 		if c.current != nil && c.current.size >= maxBytes {
 			take = nil
 		} else if !due {
@@ -206,7 +207,7 @@ func (c *Cutter) add(chunk *input.Chunk) error {
 		if err != nil {
 			return err
 		}
-		c.current = &Batch{LinesBefore: chunk.Line - 1, file: file}
+		c.current = &Piece{LinesBefore: chunk.Line - 1, file: file}
 		if chunk.Lines != nil {
 			c.current.LinesBefore = chunk.Lines[0] - 1
 		}
