@@ -13,6 +13,8 @@ const (
 	Append              IfExists = "append"
 	OverwritePartitions IfExists = "overwrite-partitions"
 	Upsert              IfExists = "upsert"
+	// SCD2 keeps every version of a key, with the columns valid_from and valid_to.
+	SCD2 IfExists = "scd2"
 )
 
 // TableFormat is a table format other than Hive, such as iceberg.Format().
@@ -59,6 +61,7 @@ const (
 	CloudWatchLogs Source = "cloudwatch-logs"
 	DynamoDB       Source = "dynamodb"
 	MongoDB        Source = "mongodb"
+	Debezium       Source = "debezium"
 )
 
 // OnChanged says what [Config.OnlyNew] does with a file that was loaded before, and now has other bytes.

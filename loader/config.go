@@ -21,8 +21,14 @@ type Config struct {
 	Comment string
 
 	IfExists IfExists
-	// Key names the columns that identify a row, for [Upsert].
-	Key []string
+	// Key names the columns or struct fields that identify a row, for [Upsert] and [SCD2]. Of a key's
+	// records the one with the highest SequenceBy wins, and one that matches DeleteWhen, as "op=d",
+	// deletes the key. The table remembers all three.
+	Key        []string
+	SequenceBy []string
+	DeleteWhen string
+	// DeleteMissing takes the input of an [SCD2] load for a full snapshot, and closes the keys that it lacks.
+	DeleteMissing bool
 	// PartitionBy holds columns, nested paths and transforms such as "dt=day(at)".
 	PartitionBy []string
 	// SortBy orders the rows of each file, by keys such as "customer" and "at desc". The table remembers it.

@@ -12,7 +12,8 @@ import (
 func (c Config) settings() run.Settings {
 	return run.Settings{
 		Database: c.Database, Table: c.Table, Location: c.Location, BaseLocation: c.BaseLocation, Warehouse: c.Warehouse, Comment: c.Comment,
-		IfExists: target.Mode(c.IfExists), Key: c.Key, PartitionBy: c.PartitionBy, SortBy: c.SortBy, Format: c.Format, Compression: c.Compression,
+		IfExists: target.Mode(c.IfExists), Key: c.Key, SequenceBy: c.SequenceBy, DeleteWhen: c.DeleteWhen, DeleteMissing: c.DeleteMissing,
+		PartitionBy: c.PartitionBy, SortBy: c.SortBy, Format: c.Format, Compression: c.Compression,
 		Schema: c.Schema, Columns: c.Columns, ExtraFields: string(c.ExtraFields), InferRows: c.InferRows, NullColumns: string(c.NullColumns),
 		TimeFormats: c.TimeFormats, Records: c.Records, Encoding: c.Encoding,
 		OnError: string(c.OnError), Rejects: c.Rejects, MaxErrors: c.MaxErrors, Execution: string(c.Execution), DryRun: c.DryRun,

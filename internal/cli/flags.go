@@ -43,7 +43,7 @@ func newGroup(title string) (flagGroup, *pflag.FlagSet) {
 
 // loadGroups returns all the flags of a load.
 func (s *settings) loadGroups() []flagGroup {
-	return []flagGroup{s.table(), s.writing(), s.reading(), s.shaping(), s.newInputs(), s.badRecords(), s.running(), s.catalog(), s.resources(), s.connection()}
+	return []flagGroup{s.table(), s.writing(), s.changeEvents(), s.reading(), s.shaping(), s.newInputs(), s.badRecords(), s.running(), s.catalog(), s.resources(), s.connection()}
 }
 
 func (s *settings) table() flagGroup {
@@ -66,9 +66,8 @@ func (s *settings) database() flagGroup {
 func (s *settings) writing() flagGroup {
 	group, f := newGroup("Writing")
 	c := &s.config
-	f.Var(choice(&c.IfExists, loader.Error, loader.Ignore, loader.Overwrite, loader.Append, loader.OverwritePartitions, loader.Upsert),
-		"if-exists", "error (default), ignore, overwrite, append, overwrite-partitions or upsert")
-	f.Var(list{&c.Key, true}, "key", "the `COLUMNS` that identify a row, for upsert")
+	f.Var(choice(&c.IfExists, loader.Error, loader.Ignore, loader.Overwrite, loader.Append, loader.OverwritePartitions, loader.Upsert, loader.SCD2),
+		"if-exists", "error (default), ignore, overwrite, append, overwrite-partitions, upsert or scd2")
 	f.Var(list{&c.PartitionBy, true}, "partition-by", "`KEYS` between commas: columns, nested paths, or name=year|month|day|hour(path)")
 	f.Var(list{&c.SortBy, true}, "sort-by", "sort each file by these `COLUMNS`, each perhaps with desc; the table remembers it")
 	f.Var(choice(&c.Format, writers.Parquet, writers.ORC), "format", "parquet (default) or orc")
@@ -81,6 +80,16 @@ func (s *settings) writing() flagGroup {
 	f.BoolVar(&c.AllowEmpty, "allow-empty", false, "let an overwrite with no rows empty the table")
 	f.BoolVar(&c.Force, "force", false, "let an overwrite move a table, or replace files that belong to no table")
 	s.addSingleWriter(f)
+	return group
+}
+
+func (s *settings) changeEvents() flagGroup {
+	group, f := newGroup("Upserts and history, in Iceberg tables")
+	c := &s.config
+	f.Var(list{&c.Key, true}, "key", "the `COLUMNS` or struct fields that identify a row; the table remembers them")
+	f.Var(list{&c.SequenceBy, true}, "sequence-by", "the `PATHS` whose highest values win among a key's records; the table remembers them")
+	f.StringVar(&c.DeleteWhen, "delete-when", "", "a record with this `PATH=VALUE` deletes its key; the table remembers it")
+	f.BoolVar(&c.DeleteMissing, "delete-missing", false, "with scd2, close the keys that the input lacks")
 	return group
 }
 
@@ -118,8 +127,8 @@ func (s *settings) reading() flagGroup {
 func (s *settings) shaping() flagGroup {
 	group, f := newGroup("Shaping, which the table remembers")
 	c := &s.config
-	f.Var(choice(&c.Source, loader.CloudTrail, loader.CloudWatchLogs, loader.DynamoDB, loader.MongoDB),
-		"source", "turn an export into its rows: cloudtrail, cloudwatch-logs, dynamodb or mongodb")
+	f.Var(choice(&c.Source, loader.CloudTrail, loader.CloudWatchLogs, loader.DynamoDB, loader.MongoDB, loader.Debezium),
+		"source", "turn an export into its rows: cloudtrail, cloudwatch-logs, dynamodb, mongodb or debezium")
 	f.Var(list{&c.Drop, true}, "drop", "leave out the field at `PATH`; can be repeated")
 	f.StringVar(&c.JQ, "jq", "", "run this jq `PROGRAM` on each record; its hmac function is keyed by $ATHENALOAD_HMAC_KEY")
 	return group

@@ -65,6 +65,10 @@ type Settings struct {
 
 	MaxRewrite int64 `json:",omitempty"`
 
+	SequenceBy    []string `json:",omitempty"`
+	DeleteWhen    string   `json:",omitempty"`
+	DeleteMissing bool     `json:",omitempty"`
+
 	Source           string   `json:",omitempty"`
 	Drop             []string `json:",omitempty"`
 	JQ               string   `json:",omitempty"`
