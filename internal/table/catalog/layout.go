@@ -16,7 +16,10 @@ import (
 	"github.com/athenaload/athenaload/writers"
 )
 
-const positionSetting = "parquet.column.index.access"
+const (
+	indexAccessSuffix = ".column.index.access"
+	positionSetting   = "parquet" + indexAccessSuffix
+)
 
 // Layout is how the catalog reads a partition's files.
 type Layout struct {
@@ -25,6 +28,9 @@ type Layout struct {
 	ByPosition bool
 	// Columns is shared among partitions. A type that we cannot parse has no Kind.
 	Columns []schema.Field
+
+	// indexAccess is the partition's own choice between names and positions, if it has one.
+	indexAccess string
 }
 
 // Layouts is [Catalog.FindPartitions] with each partition's own columns.
@@ -64,7 +70,7 @@ type parsedColumns map[string][]schema.Field
 
 func (p parsedColumns) layoutOf(raw types.Partition) Layout {
 	storage := cmp.Or(raw.StorageDescriptor, &types.StorageDescriptor{})
-	return Layout{partitionOf(raw), readsByPosition(storage), p.of(storage.Columns)}
+	return Layout{partitionOf(raw), readsByPosition(storage), p.of(storage.Columns), indexAccess(storage)}
 }
 
 func (p parsedColumns) of(columns []types.Column) []schema.Field {
@@ -85,6 +91,26 @@ func (p parsedColumns) of(columns []types.Column) []schema.Field {
 // ReadsByPosition is [Layout.ByPosition] for the table's own files and new partitions.
 func (t *Table) ReadsByPosition() bool {
 	return readsByPosition(t.raw.StorageDescriptor) || strings.EqualFold(t.Properties[positionSetting], "true")
+}
+
+// MatchesByPosition reports whether Athena matches the columns of a partition's files, or for nil
+// the table's, by their order. [Layout.ByPosition] says instead that some engine may.
+func (t *Table) MatchesByPosition(layout *Layout) bool {
+	format, own := t.Definition.Format, indexAccess(t.raw.StorageDescriptor)
+	if layout != nil {
+		format, own = layout.Format, layout.indexAccess
+	}
+	if setting := cmp.Or(own, t.Properties[string(format)+indexAccessSuffix]); setting != "" {
+		return strings.EqualFold(setting, "true")
+	}
+	return format == writers.ORC
+}
+
+func indexAccess(storage *types.StorageDescriptor) string {
+	if storage.SerdeInfo == nil {
+		return ""
+	}
+	return storage.SerdeInfo.Parameters[string(formatOf(storage))+indexAccessSuffix]
 }
 
 func readsByPosition(storage *types.StorageDescriptor) bool {

@@ -31,7 +31,7 @@ type Partition struct {
 	// Location is an s3:// URL with a final slash.
 	Location string
 	// Format is filled in by look-ups, and is "" for one that we do not write.
-	// A partition that is written takes its table's.
+	// A partition that is written takes its table's, but for [Catalog.UpdateColumns].
 	Format writers.Format
 }
 
@@ -137,6 +137,7 @@ func (c *Catalog) PutPartitions(ctx context.Context, table *Table, partitions []
 }
 
 // UpdateColumns gives the table's columns to those of the partitions that are still at their locations.
+// Each gets its own Format, or if that is "" the table's.
 func (c *Catalog) UpdateColumns(ctx context.Context, table *Table, partitions []Partition) error {
 	err := c.inBatches(ctx, partitions, perWrite, func(ctx context.Context, id *string, batch []Partition) error {
 		return c.update(ctx, id, table, batch, false)
@@ -208,7 +209,11 @@ func (c *Catalog) update(ctx context.Context, id *string, table *Table, batch []
 			return fmt.Errorf("someone else removed partition %q during the load", p.Values)
 		}
 		old := cmp.Or(raw.StorageDescriptor, &types.StorageDescriptor{})
-		if storage := table.storageAt(*old, p.Location); !sameFiles(old, storage) {
+		format := table.Definition.Format
+		if !required {
+			format = cmp.Or(p.Format, format)
+		}
+		if storage := withStorage(*old, format, p.Location, table.raw.StorageDescriptor.Columns); !sameFiles(old, storage) {
 			stale = append(stale, p)
 			updateSparkSchema(raw.Parameters, table.Definition)
 			inputs[identity(p.Values)] = &types.PartitionInput{

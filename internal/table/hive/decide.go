@@ -56,7 +56,7 @@ func (d *decision) append(ctx context.Context, s *tableSite, e *entry) error {
 func (t *openTable) decide(ctx context.Context, load stagedLoad) (decision, error) {
 	var decided decision
 	var recovered target.Recovery
-	past := laterEntries{tableSite: t.tableSite, load: load, removes: t.change.Remove.Files, read: load.since}
+	past := laterEntries{tableSite: t.tableSite, load: load, change: t.change, read: load.since}
 	err := t.betweenLoads(ctx, &recovered, func(head int64) (onlyRead bool, err error) {
 		decided = decision{}
 		v, err := t.readView(ctx, t.change)
@@ -111,10 +111,9 @@ func conflict(format string, args ...any) error {
 // laterEntries checks a load against the entries made since it began.
 type laterEntries struct {
 	*tableSite
-	load stagedLoad
-	// removes holds the URLs of the files that the change removes by name.
-	removes []string
-	read    int64
+	load   stagedLoad
+	change target.Change
+	read   int64
 }
 
 // check fails a load that was cancelled, or whose keys another has touched: S3
@@ -132,7 +131,7 @@ func (h *laterEntries) check(ctx context.Context, head int64) error {
 		keys[file.Key] = struct{}{}
 	}
 	// An overwrite reuses names, so a file that is there may not be the one that was meant.
-	for _, url := range h.removes {
+	for _, url := range h.change.Remove.Files {
 		key, _ := h.keyOf(url)
 		keys[key] = struct{}{}
 	}
@@ -146,6 +145,11 @@ func (h *laterEntries) check(ctx context.Context, head int64) error {
 		}
 		if h.load.job != "" && slices.Contains(e.Cancels, h.load.job) {
 			return fault.Mark(fault.ErrConflict, errors.New("the job was aborted"))
+		}
+		if e.Reshapes && h.change.Extends() {
+			if found, _, err := h.readStatus(ctx, number); err != nil || found.Phase != rolledBack {
+				return cmp.Or(err, conflict("table %s was altered during the load", h.Name()))
+			}
 		}
 		touched := e.stale
 		for _, file := range e.files {
@@ -170,8 +174,12 @@ func (t *openTable) plan(ctx context.Context, v *view, load stagedLoad, number i
 	if err != nil {
 		return nil, err
 	}
+	live, err := t.listForRewrite(ctx, v, load)
+	if err != nil {
+		return nil, err
+	}
 	e, notes := t.newEntry(number, loadKind, load.run), t.change.Notes
-	e.Definition, e.files = definition, load.files
+	e.Definition, e.files, e.Reshapes = definition, load.files, t.reshapes()
 	e.Mode, e.LoadID, e.Label, e.Rows, e.Rejected = notes.Mode, notes.LoadID, notes.Label, notes.Rows, notes.Rejected
 	if t.undone != nil {
 		e.Undoes, e.Frees = t.undone.Number, t.undone.LoadID
@@ -180,16 +188,24 @@ func (t *openTable) plan(ctx context.Context, v *view, load stagedLoad, number i
 	if err := t.refuseFolded(places); err != nil {
 		return nil, err
 	}
-	removed, err := t.planRemoval(ctx, v, number-1, places)
+	removed, err := t.planRemoval(ctx, v, number-1, placesOfFiles(e.ownFiles()))
 	if err != nil {
 		return nil, err
 	}
 	e.displace(removed.objects)
 	outcome.Removed, outcome.Warnings = removed.count(v.definition), removed.warnings
-	projected, err := t.planCatalog(ctx, v, e, places)
+	if live != nil {
+		warnings, err := t.checkStaying(live, *v.definition, e)
+		if err != nil {
+			return nil, err
+		}
+		outcome.Warnings = append(outcome.Warnings, warnings...)
+	}
+	projected, err := t.planCatalog(ctx, v, e, places, live)
 	if err != nil {
 		return nil, err
 	}
+	e.Swaps = live != nil && live.canSwap(*v.definition, e)
 	if v.table != nil && v.table.Location != t.Request.Location {
 		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("the table moved, and its old objects are still in %s", v.table.Location))
 	}
@@ -222,6 +238,13 @@ func (t *openTable) reconcile(v *view, load stagedLoad) (target.Definition, erro
 	if v.definition == nil {
 		return load.definition, nil
 	}
+	// A compaction's files fit whatever racing appends have added to the definition.
+	if t.compacts(load) {
+		if err := checkExtends(load.definition, *v.definition); err != nil {
+			return load.definition, conflict("the definition of table %s changed during the compaction: %w", t.Name(), err)
+		}
+		return *v.definition, nil
+	}
 	// The load's rows were shaped by what the table remembered when the load began.
 	remembered, began := v.definition.Remembered, cmp.Or(load.base, &target.Definition{}).Remembered
 	if !remembered.Equal(began) && !remembered.Equal(load.definition.Remembered) {
@@ -232,8 +255,13 @@ func (t *openTable) reconcile(v *view, load stagedLoad) (target.Definition, erro
 	}
 	now, nowErr := json.Marshal(v.definition)
 	then, thenErr := json.Marshal(load.base)
-	if err := errors.Join(nowErr, thenErr); err != nil || string(now) == string(then) {
-		return load.definition, errors.Join(err, checkExtends(*v.definition, load.definition))
+	switch err, unchanged := errors.Join(nowErr, thenErr), string(now) == string(then); {
+	case err != nil || unchanged && t.reshapes():
+		return load.definition, err
+	case unchanged:
+		return load.definition, checkExtends(*v.definition, load.definition)
+	case t.reshapes():
+		return load.definition, conflict("the definition of table %s changed while it was being rewritten", t.Name())
 	}
 	byPosition := v.definition.Format == writers.ORC || v.table != nil && v.table.ReadsByPosition()
 	merged, err := merge(*v.definition, load.definition, byPosition)

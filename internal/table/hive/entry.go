@@ -54,6 +54,10 @@ type header struct {
 	Rejected int64       `json:"rejected,omitempty"`
 	// Creates is set if there was no table, and no file.
 	Creates bool `json:"creates,omitempty"`
+	// Reshapes is set if the definition need not extend the one before, so that files staged for that one may not fit.
+	Reshapes bool `json:"reshapes,omitempty"`
+	// Swaps is set if each partition's new files hold the rows of its old ones, and can take their place alone.
+	Swaps bool `json:"swaps,omitempty"`
 	// Undoes is the entry that this one takes back, and Frees is that entry's load id.
 	Undoes int64  `json:"undoes,omitempty"`
 	Frees  string `json:"frees,omitempty"`
@@ -91,6 +95,8 @@ type stagedFile struct {
 type place struct {
 	Values []string `json:"values"`
 	Folder string   `json:"folder"`
+	// Format is set for a partition that is to keep a format other than the table's.
+	Format writers.Format `json:"format,omitempty"`
 }
 
 // stalePartition is a catalog entry to remove. Its location may be anywhere.
@@ -112,8 +118,18 @@ type entry struct {
 }
 
 // ownFiles returns the files with the rows that the change itself brought.
-func (e *entry) ownFiles() []stagedFile {
-	return slices.DeleteFunc(slices.Clone(e.files), func(file stagedFile) bool { return file.Rewritten })
+func (e *entry) ownFiles() []stagedFile { return ownFiles(e.files) }
+
+func ownFiles(files []stagedFile) []stagedFile {
+	return slices.DeleteFunc(slices.Clone(files), func(file stagedFile) bool { return file.Rewritten })
+}
+
+// fileCount is the number of files that the table's history gives: the change's own, or if it has none, those it rewrote.
+func (e *entry) fileCount() int { return cmp.Or(len(e.ownFiles()), len(e.files)) }
+
+func (e *entry) allFiles() []*stagedFile {
+	fresh, replacers := e.split()
+	return append(fresh, replacers...)
 }
 
 // line is each line after the header, with one member set.
@@ -267,8 +283,13 @@ func (e *entry) check(number int64) error {
 		}
 	}
 	for _, p := range slices.Concat(e.added, e.updated) {
-		if !isDataKey(p.Folder) || len(p.Values) != len(e.Definition.PartitionKeys) {
+		if !isDataKey(p.Folder) || len(p.Values) != len(e.Definition.PartitionKeys) || p.Format != "" && p.Format != writers.Parquet && p.Format != writers.ORC {
 			return fmt.Errorf("it cannot register the partition %q at %q", p.Values, p.Folder)
+		}
+	}
+	if e.Swaps {
+		if _, whole := e.byPartition(); !whole {
+			return errors.New("its old and new files do not pair up by partition")
 		}
 	}
 	for name := range e.Properties {

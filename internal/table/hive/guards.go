@@ -51,7 +51,7 @@ func (t *openTable) checkConditions(ctx context.Context, v *view, j *journal.Jou
 	case v.table != nil && v.table.Unwritable != "":
 		return "", fault.Config("table %s cannot be written as a Hive table: %s", t.Name(), v.table.Unwritable)
 	case v.table == nil || v.table.Location == t.Request.Location:
-	case ifExists == target.Extend:
+	case t.change.Extends():
 		return "", fault.Config("table %s is at %s, not %s: give that as --location", t.Name(), v.table.Location, t.Location)
 	case !t.Request.Force:
 		return "", fault.Config("table %s is at %s, not %s: give that as --location, or add --force to move the table and leave its old objects behind",
@@ -60,7 +60,7 @@ func (t *openTable) checkConditions(ctx context.Context, v *view, j *journal.Jou
 	if err := t.refuseOtherTable(ctx, v); err != nil {
 		return "", err
 	}
-	if ifExists == target.Extend && v.definition == nil && !t.Request.Force {
+	if t.change.Extends() && v.definition == nil && !t.Request.Force {
 		effect := "write beside them"
 		if t.overwrites() {
 			effect = "replace those in the loaded partitions"

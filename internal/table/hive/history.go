@@ -64,7 +64,7 @@ func (s *tableSite) describeLogged(ctx context.Context, number int64) (target.En
 	}
 	return target.Entry{
 		Number: number, Time: e.Time, Mode: e.Mode, LoadID: e.LoadID, Label: e.Label,
-		Rows: e.Rows, Rejected: e.Rejected, Files: len(e.ownFiles()), Undoes: e.Undoes,
+		Rows: e.Rows, Rejected: e.Rejected, Files: e.fileCount(), Undoes: e.Undoes,
 	}, nil
 }
 

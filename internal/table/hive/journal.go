@@ -159,7 +159,7 @@ func (t *openTable) readJournal(ctx context.Context, v *view, head int64) (*jour
 
 // record adds the entry's change to the journal, and puts the new root in the entry.
 func (t *openTable) record(ctx context.Context, v *view, j *journal.Journal, e *entry) (*journal.Journal, error) {
-	commit := journal.Commit{Change: t.change, Number: e.Number, Time: e.Time, Files: len(e.ownFiles())}
+	commit := journal.Commit{Change: t.change, Number: e.Number, Time: e.Time, Files: e.fileCount()}
 	e.Creates = !v.exists() && (v.definition == nil || !t.change.Extends())
 	var err error
 	if e.Creates {
@@ -182,8 +182,9 @@ func (t *openTable) record(ctx context.Context, v *view, j *journal.Journal, e *
 // carry puts a journal's root in the entry, to take the place of the one that was found.
 func (e *entry) carry(found foundRoot, j *journal.Journal) {
 	e.Prior, e.Journal, e.Versioned = found.link(), json.RawMessage(j.Root()), versionFor(e.Definition, j)
-	// The first release would finish an undo without freeing the load id.
-	if e.Frees != "" {
+	// The first release would finish an undo without freeing the load id, let an append
+	// follow a reshape that it does not fit, and take a swapped partition's files for lost.
+	if e.Frees != "" || e.Reshapes || e.Swaps {
 		e.Version = newestVersion
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 // phase is how far an entry has been published.
 //
+//	    /-------> swapping --\
 //	preparing -> replacing -> committed -> finished
 //	    \-----------\-> rolling-back -> rolled-back
 //
@@ -27,6 +28,8 @@ const (
 	preparing phase = "preparing"
 	// replacingLive completes uploads over live objects. The first to land cannot be undone.
 	replacingLive phase = "replacing"
+	// swapping gives one partition after another its new files in place of its old. It cannot be undone.
+	swapping phase = "swapping"
 	// committed has every new object in place, and removes what is stale.
 	committed   phase = "committed"
 	rollingBack phase = "rolling-back"
@@ -59,7 +62,7 @@ func (s *tableSite) readStatus(ctx context.Context, number int64) (status, strin
 	if object.Version == "" {
 		found = status{Versioned: firstVersion, Phase: preparing}
 	}
-	if err == nil && !found.Phase.final() && !slices.Contains([]phase{preparing, replacingLive, committed, rollingBack}, found.Phase) {
+	if err == nil && !found.Phase.final() && !slices.Contains([]phase{preparing, replacingLive, swapping, committed, rollingBack}, found.Phase) {
 		err = site.Damaged(s.Objects.URL(key), fmt.Errorf("unknown phase %q", found.Phase))
 	}
 	return found, object.Version, err

@@ -73,7 +73,7 @@ func (s *tableSite) outdatedPartitions(ctx context.Context, table *catalog.Table
 		}
 		folder, inside := s.keyOf(layout.Location)
 		if inside && len(layout.Values) == len(definition.PartitionKeys) && hasOtherTypes(layout.Columns, columns) && checkReadable(layout, definition) == nil {
-			outdated = append(outdated, place{layout.Values, folder})
+			outdated = append(outdated, place{Values: layout.Values, Folder: folder})
 		}
 	}
 	return outdated, nil

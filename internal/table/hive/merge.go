@@ -110,7 +110,8 @@ func mergeField(path string, table, load schema.Field) (schema.Field, error) {
 	if table.Comment == "" {
 		table.Comment = load.Comment
 	}
-	if table.Origin == "" || load.Origin == schema.Declared {
+	// A placeholder says that no file has a value, which only both sides together can know.
+	if table.Origin == schema.Placeholder || load.Origin == schema.Declared || table.Origin == "" && load.Origin != schema.Placeholder {
 		table.Origin = load.Origin
 	}
 	var err error

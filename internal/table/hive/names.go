@@ -51,6 +51,13 @@ func fileName(stem string, sequence int, format writers.Format) string {
 	return stem + "." + string(format)
 }
 
+// rewrittenName has the run, and a zero before its number, which the name of no other file of the run has.
+func rewrittenName(table, run string, sequence int, format writers.Format) string {
+	return fmt.Sprintf("%s_0%05d.%s", runStem(table, run), sequence, format)
+}
+
+func runStem(table, run string) string { return tableStem(table) + "-" + run }
+
 // fileNames matches the names of a table's files, and captures their stem.
 func fileNames(table string) *regexp.Regexp {
 	return regexp.MustCompile(`^(` + regexp.QuoteMeta(tableStem(table)) + `(?:-` + runPattern + `)?)(?:_\d{5,})?\.(?:parquet|orc)$`)

@@ -2,12 +2,16 @@ package hive
 
 import (
 	"context"
+	"math"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/table/catalog"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -27,6 +31,8 @@ type placer struct {
 	appends bool
 	// table is nil if no registered partition matters.
 	table *catalog.Table
+	// contents is nil if no listed partition does.
+	contents *contents
 
 	mu      sync.Mutex
 	lookUps int
@@ -37,15 +43,26 @@ type placer struct {
 
 func (t *openTable) newPlacer(definition target.Definition) *placer {
 	p := &placer{tableSite: t.tableSite, keys: definition.PartitionKeys, appends: appends(t.change), unusual: map[string]catalog.Partition{}}
-	if t.change.Extends() && len(p.keys) > 0 {
-		p.table = t.opened.table
+	base := t.base()
+	if t.change.Extends() && len(p.keys) > 0 && (base == nil || slices.EqualFunc(base.PartitionKeys, p.keys, sameColumn)) {
+		p.table, p.contents = t.opened.table, t.contents
 	}
 	return p
 }
 
+// findRewritten is find for rows that the table has already.
+func (p *placer) findRewritten(ctx context.Context, values []partition.Value) (place, error) {
+	if p.contents != nil {
+		if home, found := p.contents.home(values); found {
+			return home, nil
+		}
+	}
+	return p.find(ctx, values)
+}
+
 func (p *placer) find(ctx context.Context, values []partition.Value) (place, error) {
 	usual := catalog.PartitionAt("", p.keys, values)
-	found := place{usual.Values, usual.Location}
+	found := place{Values: usual.Values, Folder: usual.Location}
 	if p.table == nil {
 		return found, usual.Check()
 	}
@@ -102,20 +119,54 @@ func (p *placer) lookUp(ctx context.Context, wanted catalog.Partition) error {
 func canonicalValues(keys []partition.Key, values []string) string {
 	plain := make([]string, len(values))
 	for i, value := range values {
-		plain[i] = value
-		switch kind := keys[i].Type.Kind; kind {
-		case schema.TinyInt, schema.SmallInt, schema.Int, schema.BigInt:
-			if n, err := strconv.ParseInt(value, 10, 64); err == nil {
-				plain[i] = strconv.FormatInt(n, 10)
-			}
-		case schema.Boolean:
-			if value != partition.HiveNull {
-				plain[i] = strings.ToLower(value)
-			}
-		default:
-		}
+		plain[i] = canonicalValue(keys[i].Type, value)
 	}
 	return identity(plain)
+}
+
+// canonicalValue spells a partition's value as a load does. Text that is no value of the type stays.
+func canonicalValue(t schema.Type, value string) string {
+	var words []int64
+	switch t.Kind {
+	case schema.TinyInt, schema.SmallInt, schema.Int, schema.BigInt:
+		if n, err := strconv.ParseInt(value, 10, 64); err == nil {
+			words = []int64{n}
+		}
+	case schema.Float, schema.Double:
+		if f, err := strconv.ParseFloat(value, 64); err == nil {
+			words = []int64{int64(math.Float64bits(f))}
+		}
+	case schema.Decimal:
+		if n, err := scalar.ParseScaled([]byte(value), t.Precision, t.Scale); err == nil {
+			words = []int64{int64(n.Low), n.High}
+		}
+	case schema.Timestamp:
+		if micros, finer, ok := scalar.ParseTimestamp([]byte(value)); ok && !finer {
+			words = []int64{micros}
+		}
+	case schema.Boolean:
+		if value != partition.HiveNull {
+			return strings.ToLower(value)
+		}
+	default:
+	}
+	if words == nil {
+		return value
+	}
+	return scalar.Format(t, &column.Vector{Words: words}, 0)
+}
+
+// printedValues returns a partition's values as a load of its rows would find them.
+func printedValues(keys []partition.Key, values []string) []partition.Value {
+	var printed []partition.Value
+	for i, value := range values {
+		if value == partition.HiveNull || value == `\N` {
+			printed = append(printed, partition.Value{Null: true})
+		} else {
+			printed = append(printed, partition.Value{Text: canonicalValue(keys[i].Type, value)})
+		}
+	}
+	return printed
 }
 
 func typedValues(values []string) []partition.Value {
@@ -142,7 +193,7 @@ func placeOf(keys []partition.Key, key string) (place, bool) {
 		values[i], _ = url.PathUnescape(escaped) // a bad escape fails the comparison below
 	}
 	folder := usualFolder(keys, values)
-	return place{values, folder}, strings.HasPrefix(key, folder)
+	return place{Values: values, Folder: folder}, strings.HasPrefix(key, folder)
 }
 
 // placesOfFiles returns the distinct partitions of the files. An unpartitioned
@@ -154,7 +205,7 @@ func placesOfFiles(files []stagedFile) []place {
 		folder, _ := splitKey(file.Key)
 		if _, again := seen[folder]; !again {
 			seen[folder] = struct{}{}
-			places = append(places, place{file.Values, folder})
+			places = append(places, place{Values: file.Values, Folder: folder})
 		}
 	}
 	return places
@@ -163,7 +214,7 @@ func placesOfFiles(files []stagedFile) []place {
 func (s *tableSite) partitionsAt(places []place) []catalog.Partition {
 	partitions := make([]catalog.Partition, len(places))
 	for i, p := range places {
-		partitions[i] = catalog.Partition{Values: p.Values, Location: s.Request.Location + p.Folder}
+		partitions[i] = catalog.Partition{Values: p.Values, Location: s.Request.Location + p.Folder, Format: p.Format}
 	}
 	return partitions
 }

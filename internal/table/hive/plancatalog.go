@@ -19,8 +19,8 @@ import (
 )
 
 // planCatalog fills in the entry's changes to the catalog, and returns the
-// projection settings that the table will have.
-func (t *openTable) planCatalog(ctx context.Context, v *view, e *entry, places []place) (map[string]string, error) {
+// projection settings that the table will have. live is nil unless the change is a rewrite.
+func (t *openTable) planCatalog(ctx context.Context, v *view, e *entry, places []place, live *listing) (map[string]string, error) {
 	keys := e.Definition.PartitionKeys
 	if len(keys) == 0 {
 		places = nil
@@ -36,7 +36,7 @@ func (t *openTable) planCatalog(ctx context.Context, v *view, e *entry, places [
 	var others []catalog.Partition
 	var err error
 	switch {
-	case v.table != nil && (t.removes() || covering):
+	case v.table != nil && (t.removes() || covering || e.changesKeysOf(v.table)):
 		others, err = t.partitions(ctx, v)
 	case v.table == nil && v.occupied && t.change.Extends() && len(keys) > 0 && (t.Registers() || covering):
 		places, err = t.adopt(ctx, e, places)
@@ -53,15 +53,23 @@ func (t *openTable) planCatalog(ctx context.Context, v *view, e *entry, places [
 		if err := t.planDrops(ctx, v, e, places, others); err != nil {
 			return nil, err
 		}
-		if err := t.planPartitions(ctx, v, e, places); err != nil {
+		if err := t.planPartitions(ctx, v, e, places, live); err != nil {
 			return nil, err
 		}
 	}
 	if projected || covering {
-		if !covering || t.change.Remove.Scope == target.WholeTable {
+		// With other keys, or other ways to derive them, the old settings need not fit.
+		afresh := t.change.Remove.Scope == target.WholeTable ||
+			e.Reshapes && !slices.EqualFunc(v.definition.PartitionKeys, keys, sameKey) && len(live.staying(e)) == 0
+		if !covering || afresh {
 			others = nil
 		}
-		if e.Properties, err = t.project(e, current, slices.Concat(others, t.partitionsAt(places))); err != nil {
+		if projected && live != nil && !afresh {
+			// Rows that stay in their folder stay as visible as they are.
+			own := valuesOf(placesOfFiles(e.ownFiles()))
+			places = slices.DeleteFunc(slices.Clone(places), func(p place) bool { return live.folders[p.Folder] != nil && !own[identity(p.Values)] })
+		}
+		if e.Properties, err = t.project(e, current, afresh, slices.Concat(others, t.partitionsAt(places))); err != nil {
 			return nil, err
 		}
 	}
@@ -111,12 +119,12 @@ func (e *entry) staleKeys() map[string]bool {
 func (t *openTable) planDrops(ctx context.Context, v *view, e *entry, places []place, others []catalog.Partition) error {
 	var err error
 	switch scope := t.change.Remove.Scope; {
-	case scope == target.WholeTable && e.changesKeysOf(v.table) && len(others) > 0:
+	case e.changesKeysOf(v.table) && len(others) > 0:
 		err = t.refuseUnrestorable(ctx, v.table)
 	case scope == target.AddedPartitions:
-		err = t.refuseOverlap(e.Definition.PartitionKeys, places, others)
+		err = t.refuseOverlap(e.Definition.PartitionKeys, placesOfFiles(e.ownFiles()), slices.Concat(others, t.partitionsAt(places)))
 	}
-	if err == nil && t.change.Remove.Scope != target.WholeTable {
+	if err == nil && t.change.Remove.Scope != target.WholeTable && !e.changesKeysOf(v.table) {
 		others, err = t.emptied(ctx, e, others)
 	}
 	for _, p := range others {
@@ -168,8 +176,8 @@ func (t *openTable) emptied(ctx context.Context, e *entry, partitions []catalog.
 }
 
 // planPartitions sorts the load's partitions into new and changed. If a nested
-// type grows, the table's other partitions change with it.
-func (t *openTable) planPartitions(ctx context.Context, v *view, e *entry, places []place) error {
+// type grows, or the table is reshaped, its other partitions change with it.
+func (t *openTable) planPartitions(ctx context.Context, v *view, e *entry, places []place, live *listing) error {
 	if v.table == nil || e.changesKeysOf(v.table) || len(e.Definition.PartitionKeys) == 0 {
 		e.added = places
 		return nil
@@ -197,7 +205,7 @@ func (t *openTable) planPartitions(ctx context.Context, v *view, e *entry, place
 		if !moved && found.Format == e.Definition.Format && sameColumns(found.Columns, columns) {
 			continue
 		}
-		if scope == target.Nothing {
+		if scope == target.Nothing && live == nil {
 			if err := checkReadable(found, e.Definition); err != nil {
 				return fault.Config("partition %q of table %s cannot be added to, as %w: convert its files to the table's format and types, and register it again",
 					p.Values, t.Name(), err)
@@ -205,10 +213,12 @@ func (t *openTable) planPartitions(ctx context.Context, v *view, e *entry, place
 		}
 		e.updated = append(e.updated, p)
 	}
-	if scope == target.WholeTable || !hasOtherTypes(v.table.Definition.HiveColumns(), columns) {
-		return nil
+	var outdated []place
+	if e.Reshapes {
+		outdated = live.outdated(e)
+	} else if scope != target.WholeTable && hasOtherTypes(v.table.Definition.HiveColumns(), columns) {
+		outdated, err = t.outdatedPartitions(ctx, v.table, e.Definition)
 	}
-	outdated, err := t.outdatedPartitions(ctx, v.table, e.Definition)
 	planned := valuesOf(places)
 	for _, p := range e.dropped {
 		planned[identity(p.Values)] = true
@@ -218,7 +228,7 @@ func (t *openTable) planPartitions(ctx context.Context, v *view, e *entry, place
 }
 
 // refuseOverlap keeps the replacing of one partition from touching another's rows.
-func (t *openTable) refuseOverlap(keys []partition.Key, places []place, others []catalog.Partition) error {
+func (t *openTable) refuseOverlap(keys []partition.Key, places []place, all []catalog.Partition) error {
 	folders, spellings := map[string][]string{}, map[string][]string{}
 	for _, p := range places {
 		folders[t.Request.Location+p.Folder], spellings[canonicalValues(keys, p.Values)] = p.Values, p.Values
@@ -226,7 +236,7 @@ func (t *openTable) refuseOverlap(keys []partition.Key, places []place, others [
 	overlap := func(a, b []string) error {
 		return fault.Config("partitions %q and %q of table %s overlap, so that one cannot be replaced alone: give each a value and a folder of its own", a, b, t.Name())
 	}
-	for _, other := range slices.Concat(others, t.partitionsAt(places)) {
+	for _, other := range all {
 		if len(other.Values) == len(keys) {
 			if values, same := spellings[canonicalValues(keys, other.Values)]; same && !slices.Equal(values, other.Values) {
 				return overlap(values, other.Values)
@@ -242,10 +252,10 @@ func (t *openTable) refuseOverlap(keys []partition.Key, places []place, others [
 }
 
 // project returns the changes that let projection find the partitions.
-func (t *openTable) project(e *entry, current map[string]string, partitions []catalog.Partition) (map[string]string, error) {
+func (t *openTable) project(e *entry, current map[string]string, afresh bool, partitions []catalog.Partition) (map[string]string, error) {
 	request := projection.Request{
 		Location: t.Request.Location, Keys: e.Definition.PartitionKeys, Current: current,
-		Overwrite: t.change.Remove.Scope == target.WholeTable, Now: time.Now(),
+		Overwrite: afresh, Now: time.Now(),
 	}
 	for _, p := range partitions {
 		if len(p.Values) != len(request.Keys) || p.Location != t.Request.Location+usualFolder(request.Keys, p.Values) {

@@ -34,9 +34,20 @@ type publisher struct {
 	confirmed bool
 
 	// cause is why this process rolled the load back.
-	cause    error
-	queryID  string
+	cause   error
+	queryID string
+	// withdrawn holds the keys of the files of swaps that were taken back.
+	withdrawn sync.Map
+
+	// mu guards warnings while partitions are swapped.
+	mu       sync.Mutex
 	warnings []string
+}
+
+func (p *publisher) warn(warning string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.warnings = append(p.warnings, warning)
 }
 
 // publish carries out a load's own entry.
@@ -68,9 +79,11 @@ func (s *tableSite) publish(ctx context.Context, decided decision) (target.Outco
 			outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("unused parts of the table's record of loads are left, for a later load to remove: %v", err))
 		}
 	}
-	outcome.Files = make([]string, len(e.files))
-	for i, file := range e.files {
-		outcome.Files[i] = s.Objects.URL(file.Key)
+	outcome.Files = make([]string, 0, len(e.files))
+	for _, file := range e.files {
+		if _, withdrawn := p.withdrawn.Load(file.Key); !withdrawn {
+			outcome.Files = append(outcome.Files, s.Objects.URL(file.Key))
+		}
 	}
 	return outcome, nil
 }
@@ -129,12 +142,18 @@ func (p *publisher) run(ctx context.Context) error {
 		at := p.lease.phase()
 		switch at {
 		case preparing:
+			if p.entry.Swaps {
+				next, err = swapping, p.prepareSwaps(ctx)
+				break
+			}
 			next, err = committed, p.prepare(ctx, fresh, replacers)
 			if len(replacers) > 0 {
 				next = replacingLive
 			}
 		case replacingLive:
 			next, err = committed, p.replace(ctx, replacers)
+		case swapping:
+			next, err = committed, p.swapPartitions(ctx)
 		case committed:
 			next, err = finished, p.finish(ctx)
 		case rollingBack:
@@ -173,9 +192,9 @@ func (e *entry) split() (fresh, replacers []*stagedFile) {
 
 // prepare takes every step that can be undone, so that a refusal comes while
 // the old table is whole. An existing table is updated before its new files appear,
-// and a new table is created after them.
-func (p *publisher) prepare(ctx context.Context, fresh, replacers []*stagedFile) error {
-	err := site.Each(p.Workers, replacers, func(_ int, file *stagedFile) error {
+// and a new table is created after them. The later files are only checked.
+func (p *publisher) prepare(ctx context.Context, fresh, later []*stagedFile) error {
+	err := site.Each(p.Workers, later, func(_ int, file *stagedFile) error {
 		open, err := p.Objects.IsOpen(ctx, file.Upload)
 		if err != nil || open {
 			return err
@@ -271,7 +290,11 @@ func (p *publisher) untouched(ctx context.Context, replacers []*stagedFile) bool
 // finish removes what is stale, once every new object is known to be in place.
 func (p *publisher) finish(ctx context.Context) error {
 	e := p.entry
-	if !p.confirmed && len(e.stale)+len(e.dropped) > 0 {
+	stale := e.stale
+	if e.Swaps {
+		stale = nil // those that are left are of partitions that keep them
+	}
+	if !p.confirmed && len(stale)+len(e.dropped) > 0 {
 		err := site.Each(p.Workers, e.files, func(_ int, file stagedFile) error {
 			ours, err := p.Objects.Owns(ctx, file.Staged)
 			if err == nil && !ours {
@@ -283,10 +306,17 @@ func (p *publisher) finish(ctx context.Context) error {
 			return err
 		}
 	}
+	// Until a reshape's old files go, queries count their rows twice, so that does not wait for the catalog.
+	if e.Reshapes {
+		if err := p.remove(ctx, stale); err != nil {
+			return err
+		}
+		stale = nil
+	}
 	if err := p.updateAndDropPartitions(ctx); err != nil {
 		return err
 	}
-	if err := p.remove(ctx, e.stale); err != nil {
+	if err := p.remove(ctx, stale); err != nil {
 		return err
 	}
 	root := e.Number
@@ -313,7 +343,7 @@ func (p *publisher) remove(ctx context.Context, objects []store.Object) error {
 		}
 		err := p.Objects.Delete(ctx, batch...)
 		if errors.Is(err, store.ErrPrecondition) {
-			p.warnings = append(p.warnings, fmt.Sprintf("an object that something else rewrote during the load was left in place: %v", err))
+			p.warn(fmt.Sprintf("an object that something else rewrote during the load was left in place: %v", err))
 		} else if err != nil {
 			return err
 		}
@@ -327,24 +357,29 @@ func (p *publisher) tryToRemoveHeartbeat(ctx context.Context) {
 	}
 }
 
-// rollBack aborts before it deletes, so that no stalled process can complete
+// abortAndFindLanded aborts first, so that no stalled process can complete
 // an upload after its key was found empty.
-func (p *publisher) rollBack(ctx context.Context, fresh []*stagedFile) error {
-	if err := site.Each(p.Workers, p.entry.files, func(_ int, file stagedFile) error { return p.Objects.Abort(ctx, file.Upload) }); err != nil {
-		return err
+func (p *publisher) abortAndFindLanded(ctx context.Context, files []*stagedFile) ([]store.Object, error) {
+	if err := site.Each(p.Workers, files, func(_ int, file *stagedFile) error { return p.Objects.Abort(ctx, file.Upload) }); err != nil {
+		return nil, err
 	}
+	return p.findLanded(ctx, slices.DeleteFunc(slices.Clone(files), func(file *stagedFile) bool { return file.Replaces != "" }))
+}
+
+// findLanded returns the objects that the files have become.
+func (s *tableSite) findLanded(ctx context.Context, files []*stagedFile) ([]store.Object, error) {
 	var mu sync.Mutex
 	var landed []store.Object
-	err := site.Each(p.Workers, fresh, func(_ int, file *stagedFile) error {
-		// The version is read first: if it is not ours, the delete leaves the object.
-		object, err := p.Objects.Stat(ctx, file.Key)
+	err := site.Each(s.Workers, files, func(_ int, file *stagedFile) error {
+		// The version is read first: if it is not ours, a delete leaves the object.
+		object, err := s.Objects.Stat(ctx, file.Key)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		ours, err := p.Objects.Owns(ctx, file.Staged)
+		ours, err := s.Objects.Owns(ctx, file.Staged)
 		if ours {
 			mu.Lock()
 			defer mu.Unlock()
@@ -352,6 +387,11 @@ func (p *publisher) rollBack(ctx context.Context, fresh []*stagedFile) error {
 		}
 		return err
 	})
+	return landed, err
+}
+
+func (p *publisher) rollBack(ctx context.Context, fresh []*stagedFile) error {
+	landed, err := p.abortAndFindLanded(ctx, p.entry.allFiles())
 	// A table is created only once all its files are in place. One that is there
 	// without them is somebody else's.
 	if e := p.entry; err == nil && e.Catalog != "" && e.Before == nil && len(landed) == len(fresh) {
@@ -371,7 +411,7 @@ func (p *publisher) rollBack(ctx context.Context, fresh []*stagedFile) error {
 
 // abandon frees the table as it stands. Past preparing, the catalog has the new definition.
 func (p *publisher) abandon(ctx context.Context) error {
-	if at := p.lease.phase(); at == replacingLive || at == committed {
+	if at := p.lease.phase(); at == replacingLive || at == swapping || at == committed {
 		if err := p.storeDefinition(ctx, cmp.Or(p.entry.Prior, new(rootLink)).Entry); err != nil {
 			p.warnings = append(p.warnings, fmt.Sprintf("the stored definition is still the old one: %v", err))
 		}

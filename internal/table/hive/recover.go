@@ -96,6 +96,9 @@ func (s *tableSite) takeOver(ctx context.Context, number int64, report *target.R
 		report.Warnings = append(report.Warnings, warning)
 	case abandoned:
 		report.Abandoned++
+		if len(e.ownFiles()) < len(e.files) {
+			return s.listDuplicates(ctx, e, report)
+		}
 		return s.listOldAndNew(ctx, e, report)
 	default:
 	}

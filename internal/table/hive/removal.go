@@ -71,10 +71,12 @@ func (t *openTable) planRemoval(ctx context.Context, v *view, head int64, places
 		return removal{objects: objects}, t.checkUndone(ctx, objects)
 	}
 	for _, object := range objects {
-		delete(wanted, object.Key)
+		if read, listed := t.contents.file(object.Key); !listed || read.Version == object.Version {
+			delete(wanted, object.Key)
+		}
 	}
 	if len(wanted) > 0 {
-		return removal{}, conflict("%q is no longer in the table", t.Objects.URL(slices.Min(slices.Collect(maps.Keys(wanted)))))
+		return removal{}, noLongerLive(t.Objects.URL(slices.Min(slices.Collect(maps.Keys(wanted)))))
 	}
 	warnings, err := t.checkRemoval(ctx, v, head, objects)
 	return removal{objects, warnings}, err
@@ -82,8 +84,12 @@ func (t *openTable) planRemoval(ctx context.Context, v *view, head int64, places
 
 // count takes the table's definition before the change, which may be nil.
 func (r removal) count(former *target.Definition) target.Replaced {
-	counts, folders := target.Replaced{Files: len(r.objects)}, map[string]bool{}
+	counts, folders := target.Replaced{}, map[string]bool{}
 	for _, object := range r.objects {
+		if !mayHoldRows(object) {
+			continue
+		}
+		counts.Files++
 		counts.Bytes += object.Size
 		if folder, _ := splitKey(object.Key); folder != "" {
 			folders[folder] = true
@@ -122,6 +128,15 @@ func (t *openTable) checkRemoval(ctx context.Context, v *view, head int64, objec
 	if err != nil || t.Request.Force {
 		return warnings, err
 	}
+	// The rows of a file that is rewritten stay, whoever wrote it.
+	named := make(map[string]bool, len(t.change.Remove.Files))
+	for _, url := range t.change.Remove.Files {
+		named[url] = true
+	}
+	foreign = slices.DeleteFunc(foreign, func(object store.Object) bool {
+		_, listed := t.contents.file(object.Key)
+		return listed && named[t.Objects.URL(object.Key)]
+	})
 	if registered && len(foreign) > 0 {
 		if foreign, err = t.withoutRegisteredFiles(ctx, v, foreign); err != nil {
 			return nil, err

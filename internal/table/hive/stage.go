@@ -33,12 +33,16 @@ type stage struct {
 
 // Begin implements [target.Table].
 func (t *openTable) Begin(ctx context.Context, definition target.Definition) (target.Stage, error) {
-	if _, err := t.Prepare(definition); err != nil {
+	prepare := t.Prepare
+	if t.contents != nil && t.contents.reshaped.Load() {
+		prepare = t.fit
+	}
+	if _, err := prepare(definition); err != nil {
 		return nil, err
 	}
 	s := t.newStage(ctx, definition)
 	if appends(t.change) {
-		s.stem += "-" + s.load.run
+		s.stem = runStem(t.Request.Table, s.load.run)
 	}
 	var err error
 	if s.heartbeat, err = t.startHeartbeat(ctx, s.load.run, s.stem); err != nil {
@@ -62,15 +66,19 @@ func (t *openTable) newStage(ctx context.Context, definition target.Definition) 
 
 // Create implements [target.Stage].
 func (s *stage) Create(ctx context.Context, p target.Partition, sequence int) (target.File, error) {
-	place, err := s.placer.find(ctx, p.Values)
+	find, name := s.placer.find, fileName(s.stem, sequence, s.load.definition.Format)
+	if p.Rewritten {
+		find, name = s.placer.findRewritten, rewrittenName(s.table.Request.Table, s.load.run, sequence, s.load.definition.Format)
+	}
+	place, err := find(ctx, p.Values)
 	if err != nil {
 		return nil, err
 	}
-	key := place.Folder + fileName(s.stem, sequence, s.load.definition.Format)
+	key := place.Folder + name
 	if err := s.table.checkKey(key); err != nil {
 		return nil, err
 	}
-	f := &openFile{stage: s, values: place.Values}
+	f := &openFile{stage: s, values: place.Values, rewritten: p.Rewritten}
 	f.Upload, err = s.uploads.Start(ctx, func(ctx context.Context) (_ site.Writer, err error) {
 		f.writer, err = s.table.Objects.Stage(ctx, key, s.heartbeat.add)
 		return f.writer, err
@@ -96,9 +104,10 @@ func (s *tableSite) checkKey(key string) error {
 // openFile is a data file being written.
 type openFile struct {
 	*site.Upload
-	stage  *stage
-	values []string
-	writer store.StageWriter
+	stage     *stage
+	values    []string
+	rewritten bool
+	writer    store.StageWriter
 }
 
 func (f *openFile) Finish(datafile.Stats) error {
@@ -109,7 +118,7 @@ func (f *openFile) Finish(datafile.Stats) error {
 		}
 		f.stage.mu.Lock()
 		defer f.stage.mu.Unlock()
-		f.stage.load.files = append(f.stage.load.files, stagedFile{Staged: staged, Values: f.values})
+		f.stage.load.files = append(f.stage.load.files, stagedFile{Staged: staged, Values: f.values, Rewritten: f.rewritten})
 		return nil
 	})
 }

@@ -137,6 +137,8 @@ func (s *tableSite) abortUploadsOfDeadLoads(ctx context.Context, listed []store.
 				return err
 			}
 			stems[found.Stem] = true
+			// Rewritten files have the run in their names, whatever the stem of the others.
+			stems[runStem(s.Request.Table, run)] = true
 			for _, upload := range found.Uploads {
 				if dead && isDataKey(upload.Key) {
 					toAbort[upload] = false

@@ -19,6 +19,8 @@ type openTable struct {
 	*tableSite
 	change target.Change
 	state  target.State
+	// contents is nil if there was no table, and for a shard.
+	contents *contents
 	// opened is the table as of the log entry numbered since.
 	opened *view
 	since  int64
@@ -72,6 +74,10 @@ func (h format) openTable(ctx context.Context, request target.Request, change ta
 			change.Conditions.NewLoadID, request.Location))
 	}
 	t.state.Definition, t.state.Warnings = t.opened.definition, append(recovered.Warnings, warnings...)
+	if t.opened.definition != nil {
+		t.contents = &contents{table: t}
+		t.state.Contents = t.contents
+	}
 	return t, nil
 }
 
@@ -124,6 +130,17 @@ func (t *openTable) State() target.State { return t.state }
 
 // Prepare implements [target.Table].
 func (t *openTable) Prepare(definition target.Definition) (target.Plan, error) {
+	plan, err := t.fit(definition)
+	if base := t.base(); err == nil && base != nil && !t.reshapes() {
+		if err := checkExtends(*base, definition); err != nil {
+			return target.Plan{}, fault.Config("--if-exists %s keeps the definition of table %s, but %w", t.change.Notes.Mode, t.Name(), err)
+		}
+	}
+	return plan, err
+}
+
+// fit checks that a Hive table can have the definition, whatever it has now.
+func (t *openTable) fit(definition target.Definition) (target.Plan, error) {
 	for _, key := range definition.PartitionKeys {
 		switch {
 		case key.Transform == partition.Bucket || key.Transform == partition.Truncate:
@@ -141,11 +158,6 @@ func (t *openTable) Prepare(definition target.Definition) (target.Plan, error) {
 	if t.Request.Projection {
 		if err := projection.CheckKeys(definition.PartitionKeys); err != nil {
 			return target.Plan{}, err
-		}
-	}
-	if base := t.base(); base != nil {
-		if err := checkExtends(*base, definition); err != nil {
-			return target.Plan{}, fault.Config("--if-exists %s keeps the definition of table %s, but %w", t.change.Notes.Mode, t.Name(), err)
 		}
 	}
 	return target.Plan{Definition: definition, DDL: catalog.DDL(spec)}, nil

@@ -114,6 +114,16 @@ func isProjectionProperty(property string) bool {
 // settings are one key's properties, without "projection.<key>.".
 type settings map[string]string
 
+func settingsOf(properties map[string]string, key partition.Key) settings {
+	own := settings{}
+	for name, value := range properties {
+		if setting, ok := strings.CutPrefix(name, prefix+key.Name+"."); ok {
+			own[setting] = value
+		}
+	}
+	return own
+}
+
 // choose returns a key's settings, short of its range or values.
 func choose(key partition.Key) (settings, error) {
 	switch kind := key.Type.Kind; {
@@ -201,12 +211,7 @@ func (r Request) cover(properties map[string]string) error {
 		if err != nil {
 			return err
 		}
-		own := settings{}
-		for name, value := range properties {
-			if setting, ok := strings.CutPrefix(name, prefix+key.Name+"."); ok {
-				own[setting] = value
-			}
-		}
+		own := settingsOf(properties, key)
 		count, err := own.cover(key, values, r.Now)
 		if err != nil {
 			return fmt.Errorf("key %s %w", key.Name, err)
