@@ -133,7 +133,7 @@ func (h format) CommitJob(ctx context.Context, request target.Request, job targe
 	if decided.entry == nil {
 		return decided.outcome, err
 	}
-	return t.publish(ctx, decided)
+	return t.publishLoad(ctx, decided)
 }
 
 // decideJob is decide with a heartbeat if the table is new, so that a first Iceberg load sees this one.

@@ -65,7 +65,10 @@ func (s *tableSite) list(ctx context.Context, v *view) (*listing, error) {
 			return nil, s.cannotRewrite("%w", err)
 		}
 		for _, folder := range l.folders {
-			folder.unprojected = folder.Folder != usualFolder(keys, folder.Values) || !isImplied(folder.Values)
+			if folder.Folder != usualFolder(keys, folder.Values) {
+				return nil, s.cannotRewrite("partition %q is at %s, where partition projection does not look: move it, or do without projection", folder.Values, folder.layout.Location)
+			}
+			folder.unprojected = !isImplied(folder.Values)
 		}
 	}
 	for object, err := range s.Data(ctx, "", 0) {

@@ -59,13 +59,13 @@ func TestAnOverwriteInsideAnotherTable(t *testing.T) {
 	})
 }
 
-func TestANewTableInsideAnotherIsAWarning(t *testing.T) {
+func TestANewTableInsideAnotherNeedsForce(t *testing.T) {
 	everywhere(t, func(t *testing.T, w *world) {
 		w.loaded(single(target.Error, "1"))
 		inner := single(target.Error, "2").with(within("2023", false))
-		if warnings := w.warnings(inner); !strings.Contains(warnings, "db.sales") {
-			t.Errorf("warnings: %q", warnings)
-		}
+		_, err := w.load(inner)
+		w.fails(err, fault.ErrConfig, "inside the table db.sales")
+		w.loaded(inner.with(within("2024", true)))
 		beside := single(target.Overwrite, "2").with(func(r *target.Request) {
 			r.Table, r.Location = "sales_2023", r.Location[:len(r.Location)-1]+"_2023"+r.Location[len(r.Location)-1:]
 		})
@@ -110,7 +110,7 @@ func TestPartitionsThatADiskCannotTellApart(t *testing.T) {
 	w.loaded(byP(target.OverwritePartitions, "US:6", "fr:7"))
 }
 
-func TestALoadIDWhoseDataIsGoneIsAWarning(t *testing.T) {
+func TestALoadIDWhoseDataIsGoneNeedsForce(t *testing.T) {
 	w := onDisk(t)
 	once := single(target.Overwrite, "1").with(withID("monday"))
 	w.loaded(once)

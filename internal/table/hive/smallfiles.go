@@ -15,6 +15,15 @@ const (
 	countedFiles      = 1000
 )
 
+// publishLoad is publish for a change that may have added to the small files of a partition.
+func (t *openTable) publishLoad(ctx context.Context, decided decision) (target.Outcome, error) {
+	outcome, err := t.publish(ctx, decided)
+	if err == nil && appends(t.change) {
+		outcome.SmallFiles = t.countSmallFiles(ctx, decided.entry)
+	}
+	return outcome, err
+}
+
 // countSmallFiles returns the most small files that loads have left in one of a few of the partitions that the
 // entry adds a small file to. It is only advice, so a listing that fails counts for what it gave.
 func (s *tableSite) countSmallFiles(ctx context.Context, e *entry) int {

@@ -151,7 +151,7 @@ func (s *stage) Commit(ctx context.Context, change target.Change) (target.Outcom
 	if err != nil {
 		return decided.outcome, err
 	}
-	return s.table.publish(ctx, decided)
+	return s.table.publishLoad(ctx, decided)
 }
 
 func (s *stage) decide(ctx context.Context, change target.Change) (decision, error) {
