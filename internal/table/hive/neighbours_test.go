@@ -65,7 +65,7 @@ func TestANewTableInsideAnotherNeedsForce(t *testing.T) {
 		inner := single(target.Error, "2").with(within("2023", false))
 		_, err := w.load(inner)
 		w.fails(err, fault.ErrConfig, "inside the table db.sales")
-		w.loaded(inner.with(within("2024", true)))
+		w.loaded(inner.with(func(r *target.Request) { within("2024", true)(r); r.Table = "forced" }))
 		beside := single(target.Overwrite, "2").with(func(r *target.Request) {
 			r.Table, r.Location = "sales_2023", r.Location[:len(r.Location)-1]+"_2023"+r.Location[len(r.Location)-1:]
 		})
