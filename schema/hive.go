@@ -46,7 +46,8 @@ func (p *parser) field(depth int) (Field, error) {
 	}
 	p.take(':')
 	f := Field{Name: strings.ToLower(name)}
-	if f.Type, err = p.typ(depth); err != nil {
+	f.Type, err = p.typ(depth)
+	if err != nil {
 		return f, fmt.Errorf("%s: %w", name, err)
 	}
 	for err == nil {

@@ -14,7 +14,8 @@ const maxNameBytes = 255
 func ColumnName(key string) string {
 	var name strings.Builder
 	for _, r := range key {
-		if r = unicode.ToLower(r); !nameRune(r) {
+		r = unicode.ToLower(r)
+		if !nameRune(r) {
 			r = '_'
 		}
 		if name.Len()+utf8.RuneLen(r) > maxNameBytes {

@@ -66,7 +66,8 @@ func parseJSON(data []byte) ([]Field, error) {
 			continue
 		}
 		var one jsonColumn
-		if err = decoder.Decode(&one); err == nil {
+		err = decoder.Decode(&one)
+		if err == nil {
 			columns = append(columns, one)
 		}
 	}

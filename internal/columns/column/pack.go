@@ -16,7 +16,8 @@ func (b *Batch) Pack(dst []byte) []byte {
 }
 
 func (v *Vector) pack(dst []byte) []byte {
-	if dst = binary.AppendUvarint(dst, uint64(v.Count)); v.Count == 0 {
+	dst = binary.AppendUvarint(dst, uint64(v.Count))
+	if v.Count == 0 {
 		return dst
 	}
 	dst = append(PackSlice(PackSlice(PackSlice(dst, v.Valid), v.Words), v.Ends), v.Bytes...)

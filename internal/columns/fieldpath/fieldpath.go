@@ -39,7 +39,8 @@ func Cut(text, endings string) (steps []Step, rest string, err error) {
 	for more := true; more; rest, more = strings.CutPrefix(rest, ".") {
 		var key string
 		if quoted, ok := strings.CutPrefix(rest, "`"); ok {
-			if key, rest, ok = strings.Cut(quoted, "`"); !ok {
+			key, rest, ok = strings.Cut(quoted, "`")
+			if !ok {
 				return nil, "", errors.New("a backtick is never closed")
 			}
 		} else {

@@ -37,12 +37,14 @@ func (t *Tree) bound() (paths int, err error) {
 			}
 		},
 	} {
-		if paths = t.Root.paths(); paths <= maxPaths {
+		paths = t.Root.paths()
+		if paths <= maxPaths {
 			return paths, nil
 		}
 		t.Root.each(shrink)
 	}
-	if paths = t.Root.paths(); paths > maxPaths {
+	paths = t.Root.paths()
+	if paths > maxPaths {
 		return 0, t.tooManyPaths()
 	}
 	return paths, nil

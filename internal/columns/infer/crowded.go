@@ -57,7 +57,8 @@ func mapValue(fields []schema.Field) schema.Type {
 	const longest = 1000
 	value := fields[0]
 	for _, f := range fields[1:] {
-		if value = commonField(value, f); len(value.Type.String()) > longest {
+		value = commonField(value, f)
+		if len(value.Type.String()) > longest {
 			return schema.Type{Kind: schema.String}
 		}
 	}

@@ -51,7 +51,8 @@ func (w *walker) records(text jsontext.Text, size int, skipped []shred.Reject) e
 	var index jsontext.Index
 	var record []byte
 	for i := 0; i < size; {
-		switch i = text.Space(i); {
+		i = text.Space(i)
+		switch {
 		case text.At(i) == '\n':
 			i++
 		case len(skipped) > 0 && skipped[0].Start == i:
@@ -139,7 +140,8 @@ func (w *walker) nested(n *Node, i, depth int) int {
 	if n.opaque() || depth > limit.Depth {
 		return t.Value(i, depth-1)
 	}
-	if i = t.Space(i + 1); t.At(i) == opener+2 {
+	i = t.Space(i + 1)
+	if t.At(i) == opener+2 {
 		return i + 1
 	}
 	switch {
@@ -153,10 +155,12 @@ func (w *walker) nested(n *Node, i, depth int) int {
 
 func (w *walker) elements(element *Node, i, depth int) int {
 	for t := w.text; ; i = t.Space(i + 1) {
-		if i = w.value(element, i, depth); i < 0 {
+		i = w.value(element, i, depth)
+		if i < 0 {
 			return i
 		}
-		if i = t.Space(i); t.At(i) != ',' {
+		i = t.Space(i)
+		if t.At(i) != ',' {
 			return t.Close(i, ']')
 		}
 	}
@@ -179,7 +183,8 @@ func (w *walker) members(n *Node, i, depth int) int {
 			if value < 0 {
 				return value
 			}
-			if known = l.members.Find(t, i, end); known == nil {
+			known = l.members.Find(t, i, end)
+			if known == nil {
 				m := w.newMember(n, i, end)
 				if w.err != nil {
 					return ^i
@@ -201,10 +206,12 @@ func (w *walker) members(n *Node, i, depth int) int {
 				m.meet(twin.Key)
 			}
 		}
-		if i = w.value(&m.Node, i, depth); i < 0 {
+		i = w.value(&m.Node, i, depth)
+		if i < 0 {
 			return i
 		}
-		if i = t.Space(i); t.At(i) != ',' {
+		i = t.Space(i)
+		if t.At(i) != ',' {
 			return t.Close(i, '}')
 		}
 	}
@@ -213,7 +220,8 @@ func (w *walker) members(n *Node, i, depth int) int {
 func (w *walker) newMember(n *Node, i, end int) *Member {
 	// One record alone can bring more paths than memory holds.
 	if w.paths++; w.paths > 3*maxPaths {
-		if w.paths = w.tree.Root.paths(); w.paths > 2*maxPaths {
+		w.paths = w.tree.Root.paths()
+		if w.paths > 2*maxPaths {
 			w.err = w.tree.tooManyPaths()
 		}
 	}
@@ -253,10 +261,12 @@ func (w *walker) entries(n *Node, i, depth, mark int) int {
 		if n.Keys != nil {
 			n.countKey(string(w.scratch))
 		}
-		if i = w.value(values, value, depth); i < 0 {
+		i = w.value(values, value, depth)
+		if i < 0 {
 			return i
 		}
-		if i = t.Space(i); t.At(i) != ',' {
+		i = t.Space(i)
+		if t.At(i) != ',' {
 			break
 		}
 	}

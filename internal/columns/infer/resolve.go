@@ -72,9 +72,9 @@ type resolver struct {
 	renamedAbove int
 	// overgrown is the path of an object that is too large for a struct, and did not prove to be a map.
 	overgrown string
-	// settledAbove counts the table's placeholders that emit is inside.
-	settledAbove int
-	crowds       []crowd
+	// placeholdersAbove counts the table's placeholders that emit is inside.
+	placeholdersAbove int
+	crowds            []crowd
 	// err is the first failure to read the table's values.
 	err error
 }
@@ -109,7 +109,7 @@ func (t *Tree) Resolve() (Schema, error) {
 
 func (r *resolver) resolve(n *Node, path string) *shape {
 	if n.placeholder != nil {
-		return r.settle(n, path)
+		return r.resolvePlaceholder(n, path)
 	}
 	var s *shape
 	switch {
@@ -283,8 +283,8 @@ func (r *resolver) emit(s *shape, path string, chances int64) (schema.Field, shr
 		field.Origin = schema.Placeholder
 	}
 	if s.node != nil && s.node.placeholder != nil {
-		r.settledAbove++
-		defer func() { r.settledAbove-- }()
+		r.placeholdersAbove++
+		defer func() { r.placeholdersAbove-- }()
 	}
 	reported := len(r.schema.Paths)
 	if path != "" && s.node != nil {
@@ -323,7 +323,7 @@ func (r *resolver) warn(s *shape, path string) {
 	}
 	if s.flags != "" {
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; change that with %s", path, s.fallback, s.flags))
-	} else if s.fallback != "" && r.settledAbove > 0 {
+	} else if s.fallback != "" && r.placeholdersAbove > 0 {
 		// The load cannot declare another type than the table's.
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; to change that, %s",
 			path, s.fallback, declare.Retype(r.options.Declared.Widening.Alter, path, s.instead, true)))

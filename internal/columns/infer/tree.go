@@ -211,7 +211,8 @@ func (n *Node) opaque() bool {
 
 // conflicting reports whether no type but string holds all the kinds.
 func conflicting(kinds scalar.Kinds) bool {
-	if kinds = withoutEmptyArray(kinds); kinds&(scalar.Array|scalar.Object) == 0 {
+	kinds = withoutEmptyArray(kinds)
+	if kinds&(scalar.Array|scalar.Object) == 0 {
 		kinds &^= scalar.Empty
 	}
 	for _, family := range [...]scalar.Kinds{scalar.Boolean, scalar.Numbers, scalar.Strings, scalar.Array, scalar.Object} {

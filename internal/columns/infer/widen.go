@@ -57,8 +57,8 @@ func numberType(numbers declare.Numbers) schema.Type {
 	return new(resolver).primitive(nodeOf(numbers)).field.Type
 }
 
-// settle resolves a node whose type in the table is a placeholder, as a new field's would be.
-func (r *resolver) settle(n *Node, path string) *shape {
+// resolvePlaceholder resolves a node whose type in the table is a placeholder, as a new field's would be.
+func (r *resolver) resolvePlaceholder(n *Node, path string) *shape {
 	// The table has the field, so nothing in it can be left out.
 	omit := r.options.OmitNulls
 	r.options.OmitNulls = false

@@ -53,7 +53,8 @@ func parseNumeral(text []byte) (n numeral, ok bool) {
 	if len(text) > 0 && text[0]|0x20 == 'e' {
 		var digits []byte
 		negative, rest := cutSign(text[1:])
-		if digits, text = cutDigits(rest); len(digits) == 0 {
+		digits, text = cutDigits(rest)
+		if len(digits) == 0 {
 			return n, false
 		}
 		for _, c := range digits {

@@ -24,7 +24,8 @@ func AppendUUID(dst, text []byte) (extended []byte, ok bool) {
 	extended = dst
 	for _, group := range [...][]byte{text[:8], text[9:13], text[14:18], text[19:23], text[24:]} {
 		var err error
-		if extended, err = hex.AppendDecode(extended, group); err != nil {
+		extended, err = hex.AppendDecode(extended, group)
+		if err != nil {
 			return dst, false
 		}
 	}

@@ -159,7 +159,8 @@ func (c *cursor) yearFirst() {
 		separator, width = "-", 2
 		c.need(separator)
 	}
-	if c.month = c.name(monthNames); c.month == 0 {
+	c.month = c.name(monthNames)
+	if c.month == 0 {
 		c.month = c.number(width, 2)
 	}
 	c.need(separator)
@@ -183,7 +184,8 @@ func (c *cursor) dayFirst() {
 			c.need(separator)
 		}
 		c.year = c.number(4, 4)
-		if c.accessLog = separator == "/" && c.skip(":"); c.accessLog {
+		c.accessLog = separator == "/" && c.skip(":")
+		if c.accessLog {
 			c.clock()
 			c.zone()
 		} else {
@@ -195,7 +197,8 @@ func (c *cursor) dayFirst() {
 }
 
 func (c *cursor) monthFirst() {
-	if c.month = c.name(monthNames); c.month == 0 {
+	c.month = c.name(monthNames)
+	if c.month == 0 {
 		c.failed = true
 		return
 	}

@@ -26,6 +26,8 @@ type Place struct {
 	Input string
 	Line  int64
 	Lines []int64
+	// Origin, if set, turns one of those lines into its input and its line there.
+	Origin func(line int64) (string, int64)
 }
 
 // filler applies the fills to one row after another.
@@ -76,12 +78,16 @@ func (s *Shredder) fill(start, slot int) {
 	if f.place.Lines != nil {
 		line = f.place.Lines[f.breaks]
 	}
+	input := f.place.Input
+	if f.place.Origin != nil {
+		input, line = f.place.Origin(line)
+	}
 	for _, target := range f.targets {
 		v := target.node.vector
 		if v.Has(slot) {
 			continue
 		}
-		value := target.Value(f.place.Input, line)
+		value := target.Value(input, line)
 		if v.Layout == column.Text {
 			v.Bytes = append(v.Bytes, value.Text...)
 			putText(v, slot)

@@ -19,13 +19,15 @@ func (s *Shredder) object(n *node, i, slot int) int {
 	t, f, start := s.text, n.fields, i
 	f.visit++
 	visit, previous := f.visit, &f.members.First
-	if i = t.Space(i + 1); t.At(i) != '}' {
+	i = t.Space(i + 1)
+	if t.At(i) != '}' {
 		for {
 			m := previous.Next
 			if m.HeadMatches(t.Word(i), t.Word(i+8)) && (m.Short() || m.TailMatches(t, i)) {
 				i = t.Space(i + m.Size)
 			} else {
-				if m, i = s.lookUp(n, i); i < 0 {
+				m, i = s.lookUp(n, i)
+				if i < 0 {
 					return i
 				}
 				previous.Next = m
@@ -39,13 +41,15 @@ func (s *Shredder) object(n *node, i, slot int) int {
 			if i < 0 {
 				return i
 			}
-			if i = t.Space(i); t.At(i) != ',' {
+			i = t.Space(i)
+			if t.At(i) != ',' {
 				break
 			}
 			i, previous = t.Space(i+1), m
 		}
 	}
-	if i = t.Close(i, '}'); i < 0 {
+	i = t.Close(i, '}')
+	if i < 0 {
 		return i
 	}
 	if len(f.required) > 0 {
@@ -154,16 +158,19 @@ func (s *Shredder) extra(n *node, m *member, i int) int {
 func (s *Shredder) array(n *node, i, slot int) int {
 	t, v, element := s.text, n.vector, n.children[0]
 	next := v.Start(v.Count)
-	if i = t.Space(i + 1); t.At(i) != ']' {
+	i = t.Space(i + 1)
+	if t.At(i) != ']' {
 		if n.expected&scalar.Array == 0 {
 			return s.surprise(i) // Until now, the arrays could have been empty objects.
 		}
 		for {
-			if i = s.value(element, i, next); i < 0 {
+			i = s.value(element, i, next)
+			if i < 0 {
 				return i
 			}
 			next++
-			if i = t.Space(i); t.At(i) != ',' {
+			i = t.Space(i)
+			if t.At(i) != ',' {
 				break
 			}
 			i = t.Space(i + 1)
@@ -178,7 +185,8 @@ func (s *Shredder) array(n *node, i, slot int) int {
 func (s *Shredder) entries(n *node, i, slot int) int {
 	t, v, key, start := s.text, n.vector, n.children[0], i
 	next, mark := v.Start(v.Count), s.keys.Open()
-	if i = t.Space(i + 1); t.At(i) != '}' {
+	i = t.Space(i + 1)
+	if t.At(i) != '}' {
 		for {
 			end, value := t.Key(i)
 			if value < 0 {
@@ -195,11 +203,13 @@ func (s *Shredder) entries(n *node, i, slot int) int {
 			default:
 				s.keys.Add([]byte(scalar.Format(key.typ, key.vector, next)))
 			}
-			if i = s.value(n.children[1], value, next); i < 0 {
+			i = s.value(n.children[1], value, next)
+			if i < 0 {
 				return i
 			}
 			next++
-			if i = t.Space(i); t.At(i) != ',' {
+			i = t.Space(i)
+			if t.At(i) != ',' {
 				break
 			}
 			i = t.Space(i + 1)

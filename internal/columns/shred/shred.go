@@ -166,7 +166,8 @@ func (s *Shredder) Shred(text jsontext.Text, size int, limit Limit, batch *colum
 	s.notes.start()
 	i := 0
 	for i < size && int64(batch.Rows) < limit.Rows && int64(batch.Rows+len(result.Rejects)) < limit.Records {
-		if i = text.Space(i); text.At(i) == '\n' {
+		i = text.Space(i)
+		if text.At(i) == '\n' {
 			i++
 			continue
 		}

@@ -6,7 +6,7 @@ func TestValuesAsProducersWriteThem(t *testing.T) {
 	runScenarios(t, map[string]scenario{
 		"python-nan": {
 			steps: []step{{input: lines(`{"x":NaN,"n":1}`, `{"x":-Infinity,"n":2}`, `{"x":1.5,"n":3}`), flags: "--partition-by p=x"}},
-			types: []string{"x double"}, count: 3, files: []string{"p=NaN/t.parquet", "p=-Infinity/t.parquet", "p=1.5/t.parquet"},
+			types: []string{"x double"}, count: 3, rows: `[{"x":1.5,"n":3}]`, files: []string{"p=NaN/t.parquet", "p=-Infinity/t.parquet", "p=1.5/t.parquet"},
 		},
 		"nan-in-a-dropped-field": {
 			steps: []step{{input: `{"a":1,"b":{"c":[NaN,Infinity]}}`, schema: "a int"}},

@@ -28,7 +28,11 @@ func Explain(line []byte, at int) (reason, remedy string) {
 	case r == '\'':
 		return "malformed JSON: strings take double quotes, not single ones", mend
 	case (r == '}' || r == ']') && bytes.HasSuffix(bytes.TrimSpace(line[:at]), []byte(",")):
-		return fmt.Sprintf("malformed JSON: a comma comes before the %c at byte %d of the record", r, at+1), "remove the comma"
+		last := "the array's last element"
+		if r == '}' {
+			last = "the object's last member"
+		}
+		return fmt.Sprintf("malformed JSON: a comma follows %s, before the %c at byte %d of the record", last, r, at+1), "remove the comma"
 	case r == '\ufeff':
 		return "a byte order mark lies inside the input, as when files are joined", "give each file as an input of its own"
 	case depth == 0 && line[0] != '{':

@@ -12,12 +12,16 @@ func (t Text) Number(i int) (end int, integer bool) {
 	}
 	if t.At(i) == '0' {
 		i++
-	} else if i = t.digits(i); i < 0 {
-		return i, false
+	} else {
+		i = t.digits(i)
+		if i < 0 {
+			return i, false
+		}
 	}
 	integer = true
 	if t.At(i) == '.' {
-		if i, integer = t.digits(i+1), false; i < 0 {
+		i, integer = t.digits(i+1), false
+		if i < 0 {
 			return i, false
 		}
 	}
@@ -92,7 +96,8 @@ func (t Text) Plain(i int) (n Plain, end int) {
 		i++
 	}
 	w := t.Word(i)
-	if n.Whole = leadingDigits(w); n.Whole == 0 || (byte(w) == '0' && n.Whole > 1) {
+	n.Whole = leadingDigits(w)
+	if n.Whole == 0 || (byte(w) == '0' && n.Whole > 1) {
 		return n, 0
 	}
 	n.Digits, end = digitsValue(w, n.Whole), i+n.Whole
@@ -103,7 +108,8 @@ func (t Text) Plain(i int) (n Plain, end int) {
 	if t.At(end) == '.' {
 		i = end + 1
 		w = t.Word(i)
-		if n.Fraction = leadingDigits(w); n.Fraction == 0 {
+		n.Fraction = leadingDigits(w)
+		if n.Fraction == 0 {
 			return n, 0
 		}
 		n.Digits, end = n.Digits*Pow10[n.Fraction&15]+digitsValue(w, n.Fraction), i+n.Fraction

@@ -28,7 +28,8 @@ func (t Text) String(i int) (end int, escaped bool) {
 		case c < ' ':
 			return ^i, false
 		default:
-			if i = t.beyondASCII(i); i < 0 {
+			i = t.beyondASCII(i)
+			if i < 0 {
 				return i, false
 			}
 		}
@@ -102,7 +103,8 @@ func Unquote(dst, token []byte) (text []byte, halves int) {
 			if len(rest) >= 6 && rest[0] == '\\' && rest[1] == 'u' {
 				second = hex4(rest[2:])
 			}
-			if r = utf16.DecodeRune(r, second); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, second)
+			if r == utf8.RuneError {
 				halves++
 			} else {
 				rest = rest[6:]

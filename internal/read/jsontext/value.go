@@ -47,7 +47,8 @@ func (t Text) notFinite(i, failure int) int {
 // EmptyArray returns the end of the empty array at i, or zero if there is none.
 func (t Text) EmptyArray(i int) int {
 	if t.At(i) == '[' {
-		if i = t.Space(i + 1); t.At(i) == ']' {
+		i = t.Space(i + 1)
+		if t.At(i) == ']' {
 			return i + 1
 		}
 	}
@@ -59,19 +60,23 @@ func (t Text) container(i, depth int) int {
 		return ^i
 	}
 	closer := t.At(i) + 2 // ']' and '}' are both two past their openers
-	if i = t.Space(i + 1); t.At(i) == closer {
+	i = t.Space(i + 1)
+	if t.At(i) == closer {
 		return i + 1
 	}
 	for {
 		if closer == '}' {
-			if _, i = t.Key(i); i < 0 {
+			_, i = t.Key(i)
+			if i < 0 {
 				return i
 			}
 		}
-		if i = t.Value(i, depth); i < 0 {
+		i = t.Value(i, depth)
+		if i < 0 {
 			return i
 		}
-		if i = t.Space(i); t.At(i) != ',' {
+		i = t.Space(i)
+		if t.At(i) != ',' {
 			return t.Close(i, closer)
 		}
 		i = t.Space(i + 1)
@@ -92,12 +97,15 @@ func (t Text) Key(i int) (end, value int) {
 	if t.At(i) != '"' {
 		return 0, ^i
 	}
-	if end = t.Stop(i+1) + 1; t.At(end-1) != '"' {
-		if end, _ = t.String(i); end < 0 {
+	end = t.Stop(i+1) + 1
+	if t.At(end-1) != '"' {
+		end, _ = t.String(i)
+		if end < 0 {
 			return 0, end
 		}
 	}
-	if i = t.Space(end); t.At(i) != ':' {
+	i = t.Space(end)
+	if t.At(i) != ':' {
 		return 0, ^i
 	}
 	return end, t.Space(i + 1)
@@ -157,7 +165,8 @@ func (t Text) shadowedKeys(i int) map[int]bool {
 			shadowed[earlier] = true
 		}
 		latest[string(key)] = i
-		if i = t.Space(t.Value(value, 0)); t.At(i) == ',' {
+		i = t.Space(t.Value(value, 0))
+		if t.At(i) == ',' {
 			i = t.Space(i + 1)
 		}
 	}
@@ -169,7 +178,8 @@ func (t Text) Hollow(i, end int) bool {
 	for i < end {
 		switch t.At(i) {
 		case '"':
-			if _, i = t.Key(i); i < 0 {
+			_, i = t.Key(i)
+			if i < 0 {
 				return false
 			}
 		case 'n':

@@ -181,7 +181,8 @@ func (r *router) Route(batch *column.Batch) (uint32, error) {
 	if err != nil || r.partitions == nil {
 		return 0, err
 	}
-	if id, err = r.partitions.id(values); err != nil {
+	id, err = r.partitions.id(values)
+	if err != nil {
 		return 0, err
 	}
 	if short {

@@ -40,7 +40,8 @@ func (s *source) last(batch *column.Batch) (*column.Vector, error) {
 	s.wasZero = false
 	vectors, slot := batch.Columns, batch.Rows-1
 	for _, i := range s.indexes {
-		if v = &vectors[i]; !v.Has(slot) {
+		v = &vectors[i]
+		if !v.Has(slot) {
 			return nil, nil
 		}
 		vectors, slot = v.Children, v.Count-1
@@ -77,7 +78,8 @@ func (s *source) period(v *column.Vector) (*column.Vector, error) {
 			return nil, nil
 		}
 		var ok bool
-		if micros, _, ok = s.times.Parse([]byte(text)); !ok {
+		micros, _, ok = s.times.Parse([]byte(text))
+		if !ok {
 			return nil, s.reject(text, fmt.Sprintf("is no date or time to take the %s of", s.key.Transform), s.times.Remedy([]byte(text)))
 		}
 	}
