@@ -197,7 +197,7 @@ func TestExplain(t *testing.T) {
 		`{"a":1} x`:               "'x' follows the end",
 		`2024-01-02 INFO {"a":1}`: "does not start with {",
 		"\ufeff{}":                "byte order mark",
-		`{"a":1,}`:                "a comma follows the object's last member at byte 8",
+		`{"a":1,}`:                "a comma follows the object's last member, before the } at byte 8",
 		`{"a":True}`:              "'T' at byte 6",
 		strings.Repeat("[", 101):  "depth limit of 100",
 	} {
