@@ -12,6 +12,7 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/infer"
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/shape"
 	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/partition"
@@ -27,9 +28,10 @@ type declared struct {
 	definition target.Definition
 	schema     *declare.Schema
 	// extra is addExtra if the records have a say in the schema.
-	extra string
-	times scalar.TimeFormats
-	key   []keyColumn
+	extra   string
+	times   scalar.TimeFormats
+	key     []keyColumn
+	shaping *shape.Plan
 	// loadedAt is the time that --provenance gives every row.
 	loadedAt time.Time
 	warnings []string
@@ -67,6 +69,9 @@ func parseDeclarations(s Settings) (*declared, error) {
 		return nil, fault.Config("--partition-by %w", err)
 	}
 	if d.key, err = parseKey(s.Key); err != nil {
+		return nil, err
+	}
+	if err := checkShaping(s); err != nil {
 		return nil, err
 	}
 	var fields []schema.Field
@@ -109,6 +114,7 @@ func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*d
 	d.traits, d.loadedAt = traits, time.Now()
 	// An overwrite forgets the rest of the table's definition, but not this.
 	provenance := s.Provenance || table != nil && table.Remembered.Provenance
+	former := table
 	if !s.IfExists.Extends() {
 		table = nil
 	}
@@ -130,7 +136,7 @@ func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*d
 	if appendsWiden {
 		d.schema.Widen(d.widening())
 	}
-	return d, cmp.Or(d.chooseCodec(), d.reachSources(), d.chooseSortOrder())
+	return d, cmp.Or(d.chooseCodec(), d.reachSources(), d.chooseSortOrder(), d.chooseShaping(former))
 }
 
 // appendsWiden stays off until a commit can rewrite the files that hold the narrower type.

@@ -48,7 +48,7 @@ func Infer(ctx context.Context, settings Settings, process Process, inputs []Inp
 	if err != nil {
 		return report, nil, err
 	}
-	report.Definition, report.Rows, report.Rejected = l.definition, r.tally.Rows, r.tally.Rejected
+	report.Definition, report.Rows, report.Rejected, report.Filtered = l.definition, r.tally.Rows, r.tally.Rejected, r.tally.Filtered
 	report.warn(s.recordWarnings(d, l, r.count())...)
 	return report, found.Paths, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/internal/run/pipeline"
+	"github.com/athenaload/athenaload/internal/shape"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -27,8 +28,8 @@ const headBytes = 8 * mebibyte
 type reading struct {
 	declared *declared
 	pipeline pipeline.Pipeline
-	// headChunks is the number of chunks that a schema is guessed from.
-	headChunks int
+	// head is the number of bytes that a schema is guessed from.
+	head       int
 	onProgress func(Progress)
 	// keepsRejects is set if the bad records have somewhere to go.
 	keepsRejects bool
@@ -45,27 +46,32 @@ type reading struct {
 
 // newReading keeps a copy of each stream if rereads is set.
 func (s *Session) newReading(ctx context.Context, sources *input.List, d *declared, rereads bool) (*reading, error) {
+	if err := checkHMACKey(d.shaping); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	options := s.inputOptions(ctx)
-	options.Spool = rereads
+	options.Spool, options.Envelope = rereads, d.shaping.Envelope()
+	options.HoldsNoData = func(path string) bool { return shape.HoldsNoData(d.definition.Remembered.Source, path) }
 	reader, err := input.NewReader(ctx, sources, options)
 	if err != nil {
 		cancel(nil)
 		return nil, err
 	}
 	r := &reading{
-		declared: d, headChunks: min(headBytes/s.budget.Chunk, 8), onProgress: s.progress, keepsRejects: s.keepsRejects(),
+		declared: d, head: min(headBytes, 8*s.budget.Chunk), onProgress: s.progress, keepsRejects: s.keepsRejects(),
 		rejects: newRejects(s.process.TempDir), closeInput: sync.OnceValue(reader.Close),
 	}
 	r.pipeline = pipeline.Pipeline{
 		Reader: reader, Cancel: cancel, Workers: s.budget.Workers, Rules: d.routeRules(), OnRejects: r.onRejects,
+		Shape: d.shaping, Reading: ctx,
 		Declared: shred.Options{
 			Fields: d.withRequiredKey(d.schema.Fields()), Table: d.schema.Table, Tick: d.tick(), Times: d.times,
 			ORC: d.definition.Format == writers.ORC, StopAtReject: s.settings.OnError == stopOnError,
-			Fills: d.provenanceFills(), Supplied: d.schema.Supplied, Widening: d.schema.Widening,
+			Fills: d.provenanceFills(), Supplied: d.schema.Supplied, Widening: d.schema.Widening, RoundDecimals: s.settings.RoundDecimals,
 		},
 		OnChunk: func(tally *pipeline.Tally) {
-			r.tally.Rows, r.tally.Rejected = tally.Rows, tally.Rejected
+			r.tally.Rows, r.tally.Rejected, r.tally.Filtered = tally.Rows, tally.Rejected, tally.Filtered
 			r.enter(r.phase)
 		},
 	}
@@ -192,7 +198,7 @@ func (r *reading) guess(ctx context.Context) (guessed, error) {
 		return guessed{}, err
 	}
 	tree, tally := r.declared.newTree(), new(pipeline.Tally)
-	ended, err := r.pipeline.Observe(ctx, tree, tally, pipeline.Extent{Limit: shred.NoLimit, Chunks: r.headChunks})
+	ended, err := r.pipeline.Observe(ctx, tree, tally, pipeline.Extent{Limit: shred.NoLimit, Bytes: r.head})
 	if err != nil {
 		return guessed{}, err
 	}
@@ -229,6 +235,9 @@ func (r *reading) newPartitions(l layout) *route.Partitions {
 // convert makes a pass that turns the records into rows of the layout.
 func (r *reading) convert(ctx context.Context, l layout, conversion pipeline.Conversion) (err error) {
 	d := r.declared
+	if err := d.checkJobKey(l); err != nil {
+		return err
+	}
 	conversion.Shred = shred.Options{
 		Fields: d.withRequiredKey(d.schema.WithOrigins(l.definition.Fields)), Table: d.schema.Table,
 		SkipHollow: d.settings.NullColumns == omitNulls, Sampled: d.extra == addExtra && d.settings.InferRows > 0,

@@ -103,6 +103,7 @@ func (r *Report) setTable(former *target.Definition, now target.Definition, ddl 
 // skip reports that a racing load has left this one nothing to do.
 func (r *Report) skip(status Status) {
 	r.Status, r.Rows, r.Rejected, r.Files, r.Bytes, r.Partitions, r.Changes = status, 0, 0, 0, 0, 0, nil
+	r.Filtered = 0
 }
 
 // warn adds the warnings that the report lacks.
@@ -123,7 +124,7 @@ func (r *Report) warn(warnings ...string) {
 // describe fills in what a pass over the input has shown.
 func (s *Session) describe(report *Report, d *declared, rows staged) {
 	plan := rows.layout.plan
-	report.Rows, report.Rejected = rows.count.Rows, rows.count.Rejected
+	report.Rows, report.Rejected, report.Filtered = rows.count.Rows, rows.count.Rejected, rows.count.Filtered
 	report.Files, report.Bytes, report.Partitions = rows.files, rows.bytes, len(rows.partitions)
 	report.Format, report.Compression = plan.Definition.Format, plan.Definition.Compression
 	report.setTable(nil, plan.Definition, plan.DDL)

@@ -15,10 +15,7 @@ import (
 
 // recordWarnings says what inference chose, and what a pass changed or left out.
 func (s *Session) recordWarnings(d *declared, l layout, count job.Count) []string {
-	var warnings []string
-	if count.Rows == 1 && s.settings.Records == "" && d.extra == addExtra {
-		warnings = wrapperHint(l.definition.Fields)
-	}
+	warnings := d.shapingWarnings(l, count)
 	warnings = append(warnings, l.inferenceWarnings()...)
 	drops := 0
 	for _, note := range count.Notes {
@@ -62,31 +59,6 @@ func (l layout) inferenceWarnings() []string {
 		}
 	}
 	return warnings
-}
-
-// wrapperHint is for a lone document, whose records are probably in an array inside it.
-func wrapperHint(fields []schema.Field) []string {
-	if path, leaves := largestArrayOfStructs(fields); leaves > 0 {
-		return []string{fmt.Sprintf("--records: the input is one document, and so one row; for a row from each element of its array, add --records %q", path)}
-	}
-	return nil
-}
-
-func largestArrayOfStructs(fields []schema.Field) (path string, leaves int) {
-	for _, f := range fields {
-		found, size := append(slices.Clone(f.Keys), f.Name)[0], 0
-		if f.Type.Kind == schema.Struct {
-			var inner string
-			inner, size = largestArrayOfStructs(f.Type.Fields)
-			found += "." + inner
-		} else if f.Type.Kind == schema.Array && f.Type.Fields[0].Type.Kind == schema.Struct {
-			size = f.Type.Leaves()
-		}
-		if size > leaves {
-			path, leaves = found, size
-		}
-	}
-	return path, leaves
 }
 
 // nullKeyWarnings names the keys whose null Glue holds as text that it then cannot convert to the key's type.

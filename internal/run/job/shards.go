@@ -50,7 +50,7 @@ type Count struct {
 
 // Add adds the count of a later shard.
 func (c *Count) Add(later Count) {
-	c.Rows, c.Rejected = c.Rows+later.Rows, c.Rejected+later.Rejected
+	c.Rows, c.Rejected, c.Filtered = c.Rows+later.Rows, c.Rejected+later.Rejected, c.Filtered+later.Filtered
 	for _, note := range later.Notes {
 		c.Note(note)
 	}

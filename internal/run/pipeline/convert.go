@@ -81,7 +81,7 @@ func (p *Pipeline) Convert(ctx context.Context, conversion Conversion) (Tally, e
 	options := &conversion.Shred
 	options.Tick, options.Times, options.StopAtReject = p.Declared.Tick, p.Declared.Times, p.Declared.StopAtReject
 	options.ORC, options.Fills, options.Supplied = p.Declared.ORC, p.Declared.Fills, p.Declared.Supplied
-	options.Widening = p.Declared.Widening
+	options.Widening, options.RoundDecimals = p.Declared.Widening, p.Declared.RoundDecimals
 	var tally Tally
 	_, err := p.run(ctx, conversion.Extent == Everything, func() step {
 		s := &converting{Conversion: conversion, observer: observer{pipeline: p}, tally: &tally, sink: conversion.Sink.Worker()}

@@ -11,8 +11,8 @@ import (
 // Extent says how far a pass goes: to the end of the input, or to the first of these.
 type Extent struct {
 	shred.Limit
-	// Chunks, if positive, is the most chunks to read.
-	Chunks int
+	// Bytes, if positive, ends the pass with the chunk that reaches that much of the input.
+	Bytes int
 }
 
 // Everything is the whole input.
@@ -40,7 +40,7 @@ type observing struct {
 	observer
 	tally  *Tally
 	extent Extent
-	chunks int
+	bytes  int
 }
 
 func (o *observing) work(c *chunk) error {
@@ -57,8 +57,8 @@ func (o *observing) finish(c *chunk) error {
 	if err := o.tree.Merge(&o.seen.Root); err != nil {
 		return err
 	}
-	o.chunks++
-	if o.chunks == o.extent.Chunks || o.extent.reached(o.tally) {
+	o.bytes += len(c.read.Data)
+	if o.extent.Bytes > 0 && o.bytes >= o.extent.Bytes || o.extent.reached(o.tally) {
 		return errEnough
 	}
 	return nil
@@ -77,7 +77,7 @@ type observer struct {
 
 func (o *observer) observe(c *chunk, limit shred.Limit) (err error) {
 	options := o.pipeline.Declared
-	o.checked = shred.Result{Partitions: o.checked.Partitions}
+	o.checked = shred.Result{Partitions: o.checked.Partitions, End: len(c.Data)}
 	// With nothing declared only syntax makes a record bad, and inference notices that itself.
 	// Any error is looked at again, since a broken record may be what passed a limit.
 	if len(options.Fields) == 0 && limit == shred.NoLimit {

@@ -12,6 +12,7 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
+	"github.com/athenaload/athenaload/internal/shape"
 	"github.com/athenaload/athenaload/internal/write/route"
 )
 
@@ -21,8 +22,11 @@ type Pipeline struct {
 	// Cancel ends the Reader's context, so that a failed pass need not wait for a stalled pipe.
 	Cancel  context.CancelCauseFunc
 	Workers int
+	// Shape, if set, turns the records that are read into those that are loaded. Its work ends with Reading, the Reader's context.
+	Shape   *shape.Plan
+	Reading context.Context
 	// Declared shreds only what is declared, which finds the bad records
-	// before inference sees them. Its Tick, Times, ORC, StopAtReject, Fills, Supplied and Widening serve every pass.
+	// before inference sees them. Its Tick, Times, RoundDecimals, ORC, StopAtReject, Fills, Supplied and Widening serve every pass.
 	Declared shred.Options
 	Rules    route.Rules
 	// OnRejects is told, in order, of a chunk's bad records and of how many came
@@ -37,12 +41,33 @@ type Pipeline struct {
 
 // chunk is a piece of the input, ready to scan.
 type chunk struct {
+	// Chunk is read, or what shaping has made of that.
 	input.Chunk
+	read input.Chunk
+	// shaper is kept from chunk to chunk, and shaped is set if it has made this one.
+	shaper   *shape.Shaper
+	shaped   bool
 	sequence int64
 	index    jsontext.Index
 	text     jsontext.Text
 	// undecodable has a Count if some of the text could not be decoded.
 	undecodable shred.Note
+}
+
+// prepare makes what has been read ready to scan.
+func (c *chunk) prepare(p *Pipeline) (err error) {
+	c.Chunk, c.shaped = c.read, p.Shape.Changes(&c.read)
+	c.undecodable = c.findUndecodable()
+	if c.shaped {
+		if c.shaper == nil {
+			c.shaper = p.Shape.Shaper(p.Reading)
+		}
+		if c.Chunk, err = c.shaper.Shape(c.read); err != nil {
+			return err
+		}
+	}
+	c.text = c.index.Text(c.Data)
+	return nil
 }
 
 // shred converts the chunk's records, as far as the limit.
@@ -102,7 +127,7 @@ func (r *pass) serve(ctx context.Context, s step) {
 	p := r.pipeline
 	for c := new(chunk); ; {
 		r.mu.Lock()
-		err := p.Reader.Next(&c.Chunk)
+		err := p.Reader.Next(&c.read)
 		previous, done := r.turn, make(chan error, 1)
 		c.sequence, r.turn = p.Sequence, done
 		p.Sequence++
@@ -111,7 +136,9 @@ func (r *pass) serve(ctx context.Context, s step) {
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off input, not its end.
 			err = errEnded
 		} else if err == nil {
-			c.text, c.undecodable = c.index.Text(c.Data), c.findUndecodable()
+			err = c.prepare(p)
+		}
+		if err == nil {
 			err = s.work(c)
 		}
 		if earlier := <-previous; earlier != nil {
@@ -126,7 +153,7 @@ func (r *pass) serve(ctx context.Context, s step) {
 			}
 			return
 		}
-		if cap(c.Data) > 8*mebibyte {
+		if max(cap(c.Data), cap(c.read.Data)) > 8*mebibyte {
 			c = new(chunk) // One huge record must not keep its memory for good.
 		}
 	}

@@ -247,7 +247,7 @@ func TestAWrongGuessEndsDeliveryAndFinishesTheInference(t *testing.T) {
 	text := numberedLines(map[int64]string{100: `{"n":100,"z":1}`, 120: `{"n":120,"a":1}`, 200: `{"n":}`})
 	underEveryTiming(t, func(t *testing.T, start func(...input.Source) *trial) {
 		tr, tree := start(source(text)), infer.New(infer.Options{Declared: declare.New(nil), Tick: 1})
-		_, err := tr.Observe(tr.ctx, tree, &Tally{}, Extent{Limit: shred.NoLimit, Chunks: 1})
+		_, err := tr.Observe(tr.ctx, tree, &Tally{}, Extent{Limit: shred.NoLimit, Bytes: 1})
 		guessed, resolveErr := tree.Resolve()
 		if err := errors.Join(err, resolveErr, tr.Reader.Rewind()); err != nil {
 			t.Fatal(err)

@@ -12,6 +12,8 @@ import (
 type Tally struct {
 	Rows     int64 `json:"rows"`
 	Rejected int64 `json:"rejected"`
+	// Filtered counts the records that shaping turned into no row.
+	Filtered int64 `json:"filtered,omitempty"`
 	// Notes are in order of first appearance.
 	Notes []shred.Note `json:"notes,omitempty"`
 }
@@ -41,6 +43,9 @@ func (t *Tally) drops() (count int) {
 func (p *Pipeline) count(t *Tally, c *chunk, rows int64, result *shred.Result) error {
 	before := t.Rejected
 	t.Rows, t.Rejected = t.Rows+rows, t.Rejected+int64(len(result.Rejects))
+	if c.shaped {
+		t.Filtered += c.shaper.Filtered(result.End)
+	}
 	for _, note := range result.Notes {
 		t.Note(note)
 	}
@@ -67,7 +72,8 @@ func (c *chunk) findUndecodable() shred.Note {
 	if c.Lines != nil {
 		line = c.Lines[breaks] + int64(bytes.Count(before[bytes.LastIndexByte(before, '\n')+1:], []byte("\r")))
 	}
-	return shred.Note{Change: shred.Undecodable, Path: fmt.Sprintf("%s, line %d", c.Input, line), Count: int64(bytes.Count(c.Data, replacement))}
+	at := c.Origin(line)
+	return shred.Note{Change: shred.Undecodable, Path: fmt.Sprintf("%s, line %d", at.Input, at.Line), Count: int64(bytes.Count(c.Data, replacement))}
 }
 
 // RecordError is a bad record. Its Text is valid only during OnRejects.
@@ -84,13 +90,33 @@ func (c *chunk) locate(rejects []shred.Reject) []RecordError {
 	line, counted := 0, 0
 	for i, r := range rejects {
 		line, counted = line+bytes.Count(c.Data[counted:r.Start], []byte("\n")), r.Start
-		e := RecordError{Input: c.Input, Line: c.Line + int64(line), Path: r.Path, Value: r.Value, Reason: r.Reason, Remedy: r.Remedy}
+		e := RecordError{Line: c.Line + int64(line), Path: r.Path, Value: r.Value, Reason: r.Reason, Remedy: r.Remedy}
 		e.Text = bytes.TrimRight(c.Data[r.Start:r.End], "\r")
+		if c.shaped {
+			c.unshape(&e)
+		}
 		if c.Lines != nil {
-			e.Line = c.Lines[line] + int64(bytes.Count(c.Data[r.Start:r.At], []byte("\r")))
+			e.Line = c.Lines[line]
+		}
+		if c.read.Lines != nil {
+			e.Line += int64(bytes.Count(c.Data[r.Start:r.At], []byte("\r")))
 			e.Text = bytes.ReplaceAll(e.Text, []byte("\r"), []byte("\n"))
 		}
+		if reason, remedy := c.read.Explain(e.Text); reason != "" {
+			e.Reason, e.Remedy = reason, remedy
+		}
+		at := c.Origin(e.Line)
+		e.Input, e.Line = at.Input, at.Line
 		located[i] = e
 	}
 	return located
+}
+
+// unshape gives a bad line of a shaped chunk the text that can be mended and loaded again, or none.
+func (c *chunk) unshape(e *RecordError) {
+	if r, isReject := c.shaper.Reject(e.Text); isReject {
+		e.Path, e.Value, e.Reason, e.Remedy, e.Text = r.Path, r.Value, r.Reason, r.Remedy, r.Text
+	} else {
+		e.Text = c.shaper.Record(e.Text)
+	}
 }

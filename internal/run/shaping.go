@@ -1,0 +1,128 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/athenaload/athenaload/internal/columns/declare"
+	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/run/job"
+	"github.com/athenaload/athenaload/internal/shape"
+	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/schema"
+)
+
+const hmacKeyVariable = "ATHENALOAD_HMAC_KEY"
+
+// checkShaping finds the mistakes in --source, --drop and --jq that no table could make right.
+func checkShaping(s Settings) error {
+	_, err := shape.New(shape.Options{Source: strings.ToLower(s.Source), Drop: s.Drop, JQ: s.JQ})
+	return err
+}
+
+// chooseShaping adds the settings to what the table remembers. An overwrite forgets none of that, or it could let a dropped field in.
+func (d *declared) chooseShaping(table *target.Definition) error {
+	s, own, former := d.settings, &d.definition.Remembered, cmp.Or(table, &target.Definition{})
+	source, program, was := strings.ToLower(s.Source), strings.TrimSpace(s.JQ), former.Remembered
+	switch {
+	case source != "" && was.Source != "" && source != was.Source:
+		return fault.Config("--source %s contradicts the table, which has %s; leave the setting out, or run %s --source %[1]s", source, was.Source, s.alterCommand())
+	case program != "" && was.JQ != "" && program != strings.TrimSpace(was.JQ):
+		return fault.Config("--jq contradicts the table, whose program is %s; leave the setting out, or run %s --jq %s",
+			declare.ShellWord(was.JQ), s.alterCommand(), declare.ShellWord(program))
+	}
+	own.Source, own.JQ, own.HMACCheck = cmp.Or(was.Source, source), cmp.Or(was.JQ, program), was.HMACCheck
+	var err error
+	if own.Drop, err = shape.AddDrops(was.Drop, s.Drop, slices.Concat(d.schema.Root.Fields, former.Fields)); err != nil {
+		return err
+	}
+	key := os.Getenv(hmacKeyVariable)
+	d.shaping, err = shape.New(shape.Options{
+		Source: own.Source, Drop: own.Drop, JQ: own.JQ, HMACKey: key, Times: d.times, Fields: d.schema.Root.Fields, Closed: d.extra == rejectExtra,
+	})
+	if err != nil {
+		return err
+	}
+	// A step that reads no record, such as a job's commit, needs no key.
+	if d.shaping.UsesHMAC() && key != "" {
+		if err := d.rememberKey(key); err != nil {
+			return err
+		}
+	}
+	return d.checkDrops()
+}
+
+// rememberKey refuses another key than the table's, whose pseudonyms would match none that it has.
+func (d *declared) rememberKey(key string) error {
+	own := &d.definition.Remembered
+	check, err := shape.KeyCheck(key)
+	if err != nil {
+		return err
+	}
+	if own.HMACCheck != "" && own.HMACCheck != check {
+		return fault.Config("%s is not the key that the table's pseudonyms were made with, so new ones would match none of them; "+
+			"set the former key, or to go on with this one, run %s --jq %s", hmacKeyVariable, d.settings.alterCommand(), declare.ShellWord(own.JQ))
+	}
+	own.HMACCheck = check
+	return nil
+}
+
+// checkHMACKey precedes any reading.
+func checkHMACKey(plan *shape.Plan) error {
+	if plan.UsesHMAC() && os.Getenv(hmacKeyVariable) == "" {
+		return fault.Config("--jq: the program uses hmac, so set %s to its key: a long random secret, the same for every load", hmacKeyVariable)
+	}
+	return nil
+}
+
+// checkJobKey keeps the shards of a job, which may make the table, from having different keys.
+func (d *declared) checkJobKey(l layout) error {
+	if planned := l.plan.Definition.Remembered.HMACCheck; planned != "" && planned != d.definition.Remembered.HMACCheck {
+		return fault.Config("%s is not the key that the job's other steps had; give each step the same", hmacKeyVariable)
+	}
+	return nil
+}
+
+// checkDrops refuses to drop what rows are placed by, and warns of the table's columns that a given path leaves empty.
+func (d *declared) checkDrops() error {
+	for _, column := range d.key {
+		if d.shaping.Drops([]string{column.name}) {
+			return fault.Config("--drop takes %s, which --key needs; to hide its values, hash them with --jq", column.name)
+		}
+	}
+	for _, key := range d.definition.PartitionKeys {
+		if d.shaping.Drops(key.Source) {
+			return fault.Config("--drop takes %s, which the table is partitioned by; leave it out of --drop, or partition by another field", strings.Join(key.Source, "."))
+		}
+	}
+	if len(d.settings.Drop) == 0 {
+		return nil
+	}
+	for _, path := range d.shaping.DroppedColumns(d.schema.Table) {
+		d.warnings = append(d.warnings, fmt.Sprintf("%s: is dropped, so it is null in new rows, but the table's earlier rows keep their values; to remove those, run %s --drop %s",
+			path, d.settings.alterCommand(), declare.ShellWord(path)))
+	}
+	return nil
+}
+
+// shapingWarnings names what the records seem to need: a flag that unwraps them, or a longer path to drop.
+func (d *declared) shapingWarnings(l layout, count job.Count) (warnings []string) {
+	own, found := d.definition.Remembered, l.inferred
+	if own.Source+own.JQ+d.settings.Records == "" && d.extra == addExtra && count.Rows > 0 {
+		found.Fields = slices.DeleteFunc(slices.Clone(found.Fields), func(f schema.Field) bool { return slices.Contains(d.schema.Supplied, f.Name) })
+		if hint := shape.Hint(found, count.Rows); hint != "" {
+			warnings = append(warnings, hint)
+		}
+	}
+	// Only a load that adds such a field says so, or every later one would.
+	had := d.shaping.Namesakes(d.schema.Table)
+	for _, path := range d.shaping.Namesakes(found.Fields) {
+		if !slices.Contains(had, path) {
+			warnings = append(warnings, fmt.Sprintf("%s: is kept, since a path to drop starts at the top of the record; to drop it too, add --drop %s", path, declare.ShellWord(path)))
+		}
+	}
+	return warnings
+}
