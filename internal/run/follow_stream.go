@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/read/pieces"
+	"github.com/athenaload/athenaload/internal/shape"
 )
 
 // followStream commits a stream in pieces of whole records.
@@ -19,6 +20,13 @@ func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 		var release func()
 		stream, release = in.Open()
 		defer release()
+	}
+	// The table may be out of reach by the time that records must be kept, so what it drops is learned first.
+	shaping, err := f.session.currentShaping(ctx)
+	if err != nil && ctx.Err() != nil {
+		return report, nil // Nothing has been read.
+	} else if err != nil {
+		return report, err
 	}
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
@@ -30,14 +38,13 @@ func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 		// The id keeps a piece from landing twice if a commit's outcome is unknown.
 		number++
 		f.session.settings.LoadID = fmt.Sprintf("follow-%s-%d", run, number)
-		var err error
 		report, err = f.commit(ctx, func(ctx context.Context) (Report, error) {
 			open := func() (io.Reader, func()) { return piece.Reader(), func() {} }
 			return f.session.Load(ctx, []Input{{Name: in.Name, Open: open, LinesBefore: piece.LinesBefore}})
 		})
 		if err != nil {
 			stop()
-			return report, f.keepUncommitted(err, piece, cutter.Pieces)
+			return report, f.keepUncommitted(context.WithoutCancel(ctx), err, shaping, piece, cutter.Pieces)
 		}
 		_ = piece.Close() // Its records are in the table.
 	}
@@ -48,27 +55,29 @@ func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 }
 
 // keepUncommitted saves what was read from the stream, which cannot give it again, and adds its place to the failure.
-func (f *follower) keepUncommitted(failure error, failed *pieces.Piece, later <-chan *pieces.Piece) error {
+func (f *follower) keepUncommitted(ctx context.Context, failure error, shaping *shape.Plan, failed *pieces.Piece, later <-chan *pieces.Piece) error {
+	shaping = f.session.latestShaping(ctx, shaping)
 	// The failed commit may yet land, which only its id can tell.
 	how := " with --load-id " + f.session.settings.LoadID
 	for piece := failed; piece != nil; piece, how = <-later, "" {
-		path, err := f.savePiece(piece)
+		scrub := &scrubber{plan: shaping}
+		path, err := f.savePiece(ctx, piece, scrub)
 		if err != nil {
 			failure = fmt.Errorf("%w\nthe records from line %d on could not be kept: %v", failure, piece.LinesBefore+1, err)
 		} else {
-			failure = fmt.Errorf("%w\nthe records from line %d on are kept; load them%s from %s", failure, piece.LinesBefore+1, how, path)
+			failure = fmt.Errorf("%w\nthe records from line %d on are kept%s", failure, piece.LinesBefore+1, scrub.advice(how, path))
 		}
 		_ = piece.Close()
 	}
 	return failure
 }
 
-func (f *follower) savePiece(piece *pieces.Piece) (path string, _ error) {
+func (f *follower) savePiece(ctx context.Context, piece *pieces.Piece, scrub *scrubber) (path string, _ error) {
 	file, err := os.CreateTemp(f.session.process.TempDir, "athenaload-uncommitted-*.ndjson")
 	if err != nil {
 		return "", err
 	}
-	_, err = io.Copy(file, piece.Reader())
+	err = scrub.copy(ctx, file, piece.Reader())
 	return file.Name(), errors.Join(err, file.Close())
 }
 

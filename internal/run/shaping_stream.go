@@ -39,36 +39,36 @@ func (s *Session) currentShaping(ctx context.Context) (*shape.Plan, error) {
 	return plan, checkHMACKey(plan)
 }
 
+// latestShaping returns what the table hides by now, or what was known before if it is out of reach.
+func (s *Session) latestShaping(ctx context.Context, known *shape.Plan) *shape.Plan {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if now, err := s.currentShaping(ctx); err == nil && now.Hides() {
+		return now
+	}
+	return known
+}
+
 // scrubber copies the records that a stream's load could not commit, without what the table drops or hashes.
 type scrubber struct {
-	// shaper is nil if nothing is hidden.
+	plan   *shape.Plan
 	shaper *shape.Shaper
 	// leftOut counts the records that could not be scrubbed, and final the rows that the program must not see again.
 	leftOut, final int
 }
 
-// scrubTime bounds the asking for the table's present shaping, and the program's work, once a load has failed.
-const scrubTime = time.Minute
-
-// newScrubber falls back on the shaping that was known before, if the table is out of reach. Its work is bounded by ctx.
-func (s *Session) newScrubber(ctx context.Context, known *shape.Plan) *scrubber {
-	asking, cancel := context.WithTimeout(ctx, scrubTime/6)
-	defer cancel()
-	if now, err := s.currentShaping(asking); err == nil && now.Hides() {
-		known = now
-	}
-	if !known.Hides() {
-		return &scrubber{}
-	}
-	return &scrubber{shaper: known.Shaper(ctx)}
-}
+// scrubTime bounds a copy, which outlives the load's context, since a program may never end.
+const scrubTime = 2 * time.Minute
 
 // copy takes one record a line.
-func (s *scrubber) copy(to io.Writer, from io.Reader) error {
-	if s.shaper == nil {
+func (s *scrubber) copy(ctx context.Context, to io.Writer, from io.Reader) error {
+	if !s.plan.Hides() {
 		_, err := io.Copy(to, from)
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, scrubTime)
+	defer cancel()
+	s.shaper = s.plan.Shaper(ctx)
 	in, out := bufio.NewReader(from), bufio.NewWriter(to)
 	for {
 		line, readErr := in.ReadBytes('\n')
@@ -101,16 +101,16 @@ func (s *scrubber) scrub(row []byte) []byte {
 	return append(slices.Clip(record), '\n')
 }
 
-// caveats continues the sentence that names the file.
-func (s *scrubber) caveats() (text string) {
-	if s.shaper != nil {
+// advice continues "the records are kept". How has the flags to load them with.
+func (s *scrubber) advice(how, path string) (text string) {
+	if s.plan.Hides() {
 		text = ", without what the table drops or hashes"
 	}
 	if s.leftOut > 0 {
-		text += "; " + plural(s.leftOut, "bad record") + " could not be scrubbed, and went without a copy"
+		text += " and without " + plural(s.leftOut, "bad record") + " that could not be scrubbed"
 	}
 	if s.final > 0 {
-		text += "; --jq has run on them already, and a load into this table would run it again, so have the producer send them again or load the file into another table"
+		return text + "; this table would run --jq on them a second time, so have the producer send them again, or load another table from " + path
 	}
-	return text
+	return text + "; load them" + how + " from " + path
 }

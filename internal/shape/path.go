@@ -115,6 +115,12 @@ func AddDrops(remembered, given []string, fields []schema.Field) ([]string, erro
 	return all, nil
 }
 
+// RemoveDrops returns the remembered paths without one, in whatever spelling that is given.
+func RemoveDrops(remembered []string, given string) []string {
+	p, err := parsePath(given)
+	return slices.DeleteFunc(slices.Clone(remembered), func(drop string) bool { return err == nil && drop == p.String() })
+}
+
 // spellings returns the path, and those of the keys that fill the same column.
 func (p path) spellings(fields []schema.Field) ([]path, error) {
 	paths, t := []path{nil}, schema.StructOf(fields...)
