@@ -24,7 +24,10 @@ const (
 	longestWait = 2 * time.Second
 )
 
-var errOvertaken = errors.New("other commits kept coming first")
+var (
+	errOvertaken = errors.New("other commits kept coming first")
+	errIdle      = errors.New("the change would leave the table as it is")
+)
 
 // Commit makes one snapshot of the change and the staged files, on whatever the table then is.
 func (st *stage) Commit(ctx context.Context, change target.Change) (target.Outcome, error) {
@@ -102,10 +105,14 @@ func (st *stage) attempt(ctx context.Context, change target.Change, number int) 
 	if err := st.guardAtCommit(ctx, base, change); err != nil {
 		return target.Outcome{}, err
 	}
-	d := &draft{change: change, since: st.since}
+	d := &draft{change: change}
 	skip, err := st.writeDraft(ctx, base, d, attemptID(st.run, number))
 	if skip != "" {
 		return st.skipped(skip, base.table), nil
+	}
+	if errors.Is(err, errIdle) {
+		st.cleanUp = func(context.Context) error { return nil }
+		return target.Outcome{Definition: d.definition, DDL: st.ddl(d.definition), Former: d.former, Warnings: expiryWarnings(base.table, change)}, nil
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		// Later commits may have expired the snapshot while it was being read.
@@ -130,11 +137,11 @@ func (st *stage) attempt(ctx context.Context, change target.Change, number int) 
 		return target.Outcome{}, err
 	}
 	st.cleanUp = func(ctx context.Context) error {
-		return errors.Join(st.removeExpired(ctx, base.table, d.table), d.journal.CleanUp(ctx))
+		return errors.Join(st.removeExpired(ctx, base.table, d.table, d.expired > 0), d.journal.CleanUp(ctx))
 	}
 	outcome := target.Outcome{
 		Definition: d.definition, DDL: st.ddl(d.definition), Former: d.former, Removed: d.removedData.total(),
-		QueryID: done.queryID, Warnings: done.warnings,
+		Expired: d.expired, QueryID: done.queryID, Warnings: append(done.warnings, expiryWarnings(d.table, change)...),
 	}
 	if change.Notes.Undoes != 0 {
 		outcome.Removed = d.undone.total()
@@ -149,9 +156,7 @@ func (st *stage) attempt(ctx context.Context, change target.Change, number int) 
 // draft is the next version of the table, as one attempt builds it.
 type draft struct {
 	*snapshotWriter
-	change target.Change
-	// since is the sequence number after which the files that the change removes must have lost no rows.
-	since      int64
+	change     target.Change
 	former     *target.Definition
 	definition target.Definition
 	// replaced is set if the change gives a table that is there a definition of its own.
@@ -159,6 +164,10 @@ type draft struct {
 	// undone counts the files that an undo takes out.
 	undone  removedData
 	journal *journal.Journal
+	// loadedPartitions has the partition of each file of the load's own rows.
+	loadedPartitions []tuple
+	// expired counts the snapshots that Removal.StatesBefore drops.
+	expired int
 }
 
 // writeDraft writes all that the next version names.
@@ -171,19 +180,21 @@ func (st *stage) writeDraft(ctx context.Context, base sighting, d *draft, attemp
 		if next, skip, err = st.planUndo(ctx, base, d); err != nil || skip != "" {
 			return skip, err
 		}
-		d.since = next.LastSequenceNumber
 		if err := base.history.follow(ctx, next.Current()); err != nil {
 			return "", err
 		}
 	} else if next, d.definition, err = st.nextVersion(base.version, st.definition, d.change); err != nil {
 		return "", st.conflict(err)
 	}
-	if base.table != nil && !d.change.Extends() {
+	if st.isIdle(base.table, d) {
+		return "", errIdle
+	}
+	if base.table != nil && (!d.change.Extends() || d.change.Conditions.IfExists == target.Reshape) {
 		d.replaced = new(base.table.FormerOf(next))
 	}
 	st.proposing = true
 	d.snapshotWriter = newSnapshotWriter(st.icebergSite, next, attempt)
-	if err := st.writeSnapshot(ctx, d); err != nil {
+	if err := st.writeSnapshot(ctx, base.table, d); err != nil {
 		return "", err
 	}
 	return "", st.record(ctx, base, d)
@@ -203,7 +214,7 @@ func (st *stage) propose(ctx context.Context, base sighting, d *draft, number in
 	w := d.snapshotWriter
 	p := proposal{
 		Attempt: number, Base: base.pointer, Key: st.registry.proposalKey(base.pointer, w.attempt),
-		TableUUID: w.table.UUID, SnapshotID: w.id, Sequence: w.table.LastSequenceNumber,
+		TableUUID: w.table.UUID, SnapshotID: w.id, Sequence: w.table.LastSequenceNumber, Frees: d.expired > 0,
 	}
 	if p.creates() {
 		p.Athena, _ = st.needsAthena(d.definition)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
 	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/schema"
 	"github.com/athenaload/athenaload/writers"
 )
 
@@ -29,6 +30,7 @@ func definitionOf(table *metadata.Table) (target.Definition, error) {
 	}
 	stored.annotate(fields)
 	d := target.Definition{Format: writers.Parquet, Fields: fields, Comment: table.Properties[commentProperty], Remembered: stored.Remembered}
+	d.Remembered.SortBy = sortKeysOf(table, fields)
 	if strings.EqualFold(table.Properties[formatProperty], string(writers.ORC)) {
 		d.Format = writers.ORC
 	}
@@ -58,7 +60,10 @@ func codecProperty(format writers.Format) string {
 // define makes d the table's definition. With replace it also sets the
 // partitioning and the file format, which otherwise stay the table's.
 func define(table *metadata.Table, d target.Definition, replace bool) error {
-	table.UseSchema(icebergFields(d.Fields, table))
+	table.UseSchema(icebergFields(d.Fields, spellings(table, d.Fields)))
+	if err := useSortOrder(table, d); err != nil {
+		return err
+	}
 	wanted := map[int]string{}
 	if replace {
 		fields, err := partitionFields(d)
@@ -69,14 +74,15 @@ func define(table *metadata.Table, d target.Definition, replace bool) error {
 		if err := table.TrimSpecs(); err != nil {
 			return err
 		}
-		table.Unsort()
 		table.Properties[formatProperty] = string(d.Format)
 		table.Properties[codecProperty(d.Format)] = codecName(d)
 	}
 	spec, _ := table.Spec(table.SpecID)
 	if replace {
 		for i, f := range spec.Fields() {
-			wanted[f.FieldID] = d.PartitionKeys[i].Name
+			if name := d.PartitionKeys[i].Name; name != schema.ColumnName(f.Name) {
+				wanted[f.FieldID] = name
+			}
 		}
 	}
 	table.NamePartitions(wanted)

@@ -112,7 +112,7 @@ func (k *keyIndex) readDead(ctx context.Context, earlier []deleteFile, dead *sor
 		if !partitions[deletes.partition] || deletes.target != "" && partitionByURL[deletes.target] == "" {
 			continue
 		}
-		err := k.readDeletes(ctx, deletes.url, func(url []byte, position int64) error {
+		err := k.readDeletes(ctx, deletes.url, writers.Parquet, func(url []byte, position int64) error {
 			number := k.byURL[string(url)]
 			if file := k.files[number]; partitionByURL[string(url)] != deletes.partition ||
 				file.sequence > deletes.sequence || position < 0 || position >= file.rows {

@@ -124,7 +124,8 @@ func mergeFields(theirs, ours []schema.Field, parent string, lastID int) ([]sche
 			}
 		}
 		field.Keys = slices.DeleteFunc(field.Keys, func(key string) bool { return cmp.Or(owners[key], f.Name) != f.Name })
-		if field.Origin == "" || f.Origin == schema.Declared {
+		// A placeholder says that no file has a value, which only holds if both sides say so.
+		if field.Origin == schema.Placeholder || f.Origin == schema.Declared || field.Origin == "" && f.Origin != schema.Placeholder {
 			field.Origin = f.Origin
 		}
 		if f.Comment != "" {

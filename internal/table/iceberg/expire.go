@@ -57,10 +57,15 @@ func newestFirst(snapshots []metadata.Snapshot) []metadata.Snapshot {
 }
 
 // removeExpired deletes the metadata files, manifest lists and manifests that one version of a table
-// names, and a later one that has landed does not. It can be repeated, and never deletes a data file.
-func (s *icebergSite) removeExpired(ctx context.Context, before, after *metadata.Table) error {
+// names, and a later one that has landed does not. It can be repeated, and deletes data files only if it frees them.
+func (s *icebergSite) removeExpired(ctx context.Context, before, after *metadata.Table, frees bool) error {
 	if before == nil || after == nil || before.UUID != after.UUID || after.LastSequenceNumber <= before.LastSequenceNumber || !after.MayCollect() {
 		return nil
+	}
+	if frees {
+		if err := s.freeFiles(ctx, before, after); err != nil {
+			return err
+		}
 	}
 	lists, manifests, err := s.expiredFiles(ctx, before, after)
 	if err != nil {

@@ -19,10 +19,13 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/table/catalog"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
+	"github.com/athenaload/athenaload/writers"
 )
 
 const (
 	metadataParameter = "metadata_location"
+	// pageIndexParameter has Athena skip the pages that a filter rules out.
+	pageIndexParameter = "use_iceberg_parquet_column_index"
 	// Glue's limits, in characters.
 	maxTypeLength        = 131072
 	maxCommentLength     = 255
@@ -156,6 +159,9 @@ func (r glueRegistry) input(entry *types.Table, table *metadata.Table, key strin
 		parameters["previous_"+metadataParameter] = entry.Parameters[metadataParameter]
 	}
 	parameters[metadataParameter] = r.url(key)
+	if len(definition.Remembered.SortBy) > 0 && definition.Format == writers.Parquet && parameters[pageIndexParameter] == "" {
+		parameters[pageIndexParameter] = "true"
+	}
 
 	storage := *cmp.Or(entry.StorageDescriptor, &types.StorageDescriptor{})
 	old := map[string]types.Column{}

@@ -22,6 +22,10 @@ type stagedFile struct {
 	// An upsert finds a row's file by these.
 	partitionID uint32
 	sequence    int
+	// rewritten marks a file of rows that the table had already.
+	rewritten bool
+	// sortOrderID is zero unless the rows are in one of the table's orders.
+	sortOrderID int
 }
 
 // ledger lists a stage's files. The bounds of many files of many columns would
@@ -56,6 +60,16 @@ func (l *ledger) add(file stagedFile) error {
 	file.Stats.Columns = nil
 	l.files = append(l.files, file)
 	return l.columns.Add(record)
+}
+
+// ownFiles counts the files of rows from the load's input.
+func (l *ledger) ownFiles() (count int) {
+	for _, file := range l.files {
+		if !file.rewritten {
+			count++
+		}
+	}
+	return count
 }
 
 // each visits the files whole. Their bounds are valid only during the visit.

@@ -181,6 +181,9 @@ func (w *snapshotWriter) add(ctx context.Context, spec iceberg.PartitionSpec, va
 	if err != nil {
 		return err
 	}
+	if file.sortOrderID != 0 {
+		builder.SortOrderID(file.sortOrderID)
+	}
 	size := len(file.Stats.Columns)
 	counts, nulls, nans := make(map[int]int64, size), make(map[int]int64, size), map[int]int64{}
 	lower, upper := make(map[int][]byte, size), make(map[int][]byte, size)

@@ -60,6 +60,7 @@ func writeNames(table *metadata.Table, d target.Definition) error {
 		Keys: map[int][]string{}, Fields: map[int]string{}, Partitions: map[int]string{},
 		Origins: map[schema.Origin]map[int]string{}, Remembered: d.Remembered,
 	}
+	stored.Remembered.SortBy = nil // Iceberg has a place for it.
 	if old, err := readNames(table); err == nil {
 		stored.Journal = old.Journal
 	}
@@ -117,6 +118,8 @@ func (n names) originOf(f schema.Field) schema.Origin {
 		return ""
 	case n.Origins[schema.Inferred][f.ID] == now:
 		return schema.Inferred
+	case n.Origins[schema.Placeholder][f.ID] == now:
+		return schema.Placeholder
 	}
 	return schema.Declared
 }

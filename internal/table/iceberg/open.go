@@ -19,6 +19,8 @@ type table struct {
 	// openedHistory is nil for a shard.
 	openedHistory *history
 	state         target.State
+	// contents is nil if there was no table, and for a shard.
+	contents *contents
 	// since is the last sequence number that the load, or the plan of its job, saw.
 	since int64
 }
@@ -54,6 +56,8 @@ func (s *icebergSite) open(ctx context.Context) (*table, error) {
 	t.openedHistory, t.state.Journal = found.history, found.history
 	if found.table != nil {
 		t.since = found.table.LastSequenceNumber
+		t.contents = &contents{table: t, deletions: &deletions{icebergSite: s, table: found.table}}
+		t.state.Contents = t.contents
 	}
 	t.state.Definition, err = describe(found.table)
 	switch {
@@ -146,13 +150,14 @@ func (t *table) look(ctx context.Context, change target.Change) (found sighting,
 
 func (s *icebergSite) checkConditions(ctx context.Context, h *history, conditions target.Conditions) (target.Skip, error) {
 	table, ifExists := h.table, conditions.IfExists
+	keepsRows := ifExists == target.Extend || ifExists == target.Reshape
 	loaded, err := h.hasLoad(ctx, conditions.NewLoadID)
 	if err != nil {
 		return "", err
 	}
 	owner := table.Properties.Get(ownerProperty, s.Name())
 	switch {
-	case !s.Registers() && owner != s.Name() && (ifExists == target.Extend || ifExists == target.Redefine):
+	case !s.Registers() && owner != s.Name() && (keepsRows || ifExists == target.Redefine):
 		return "", fault.Config("%s holds another table, %q; give that --database and --table, or another --location", s.Location, owner)
 	case loaded:
 		return target.AlreadyLoaded, nil
@@ -162,7 +167,7 @@ func (s *icebergSite) checkConditions(ctx context.Context, h *history, condition
 		return "", fault.Mark(fault.ErrExists, fmt.Errorf("table %s exists; add to it with --if-exists append, or choose another table and location", s.Name()))
 	case s.isLocation(table.Location):
 		return "", nil
-	case ifExists == target.Extend:
+	case keepsRows:
 		return "", fault.Config("table %s is at %s, not %s; give that as --location", s.Name(), table.Location, s.Location)
 	case !s.Request.Force:
 		return "", fault.Config("table %s is at %s, not %s; give that as --location, or add --force to move the table", s.Name(), table.Location, s.Location)

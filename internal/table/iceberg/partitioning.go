@@ -77,7 +77,7 @@ func partitionFields(d target.Definition) ([]iceberg.PartitionField, error) {
 			text += "[" + strconv.Itoa(key.Width) + "]"
 		}
 		transform, err := iceberg.ParseTransform(text)
-		if err != nil || !transform.CanTransform(icebergType(source.Type, &metadata.Table{})) {
+		if err != nil || !transform.CanTransform(icebergType(source.Type, nil)) {
 			return nil, fmt.Errorf("partition key %q: Iceberg cannot take %s of %q, which is %s; change --partition-by, or the type with --column",
 				key.Name, text, path, typeName(source.Type))
 		}

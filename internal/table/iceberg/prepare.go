@@ -15,7 +15,9 @@ import (
 )
 
 // Prepare maps types and numbers fields, and tries the result on a copy of the table.
-func (t *table) Prepare(d target.Definition) (target.Plan, error) {
+func (t *table) Prepare(d target.Definition) (target.Plan, error) { return t.prepare(d, t.change) }
+
+func (t *table) prepare(d target.Definition, change target.Change) (target.Plan, error) {
 	d.Fields, d.PartitionKeys = cloneFields(d.Fields), slices.Clone(d.PartitionKeys)
 	warnings := mapTypes(d.Fields)
 	lastID := 0
@@ -25,7 +27,9 @@ func (t *table) Prepare(d target.Definition) (target.Plan, error) {
 	switch {
 	case t.state.Definition == nil:
 		inherit(d.Fields, nil)
-	case !t.change.Extends():
+	case change.Conditions.IfExists == target.Reshape:
+		keepIDs(d.Fields, t.state.Definition.Fields)
+	case !change.Extends():
 		inherit(d.Fields, t.state.Definition.Fields)
 	}
 	number(schema.StructOf(d.Fields...), &lastID)
@@ -33,10 +37,11 @@ func (t *table) Prepare(d target.Definition) (target.Plan, error) {
 	if err := t.check(d); err != nil {
 		return target.Plan{}, fault.Mark(fault.ErrConfig, err)
 	}
-	if _, _, err := t.nextVersion(t.opened, d, t.change); err != nil {
+	if _, _, err := t.nextVersion(t.opened, d, change); err != nil {
 		return target.Plan{}, t.unwritable(err)
 	}
-	if err := checkNestedKeys(d); err != nil && (t.opened.table == nil || !t.change.Extends()) {
+	keepsKeys := t.opened.table != nil && change.Extends() && t.state.Definition != nil && t.state.Definition.Partitioning() == d.Partitioning()
+	if err := checkNestedKeys(d); err != nil && !keepsKeys {
 		if t.Registers() {
 			return target.Plan{}, err
 		}
@@ -101,6 +106,16 @@ func (t *table) nextVersion(base version, d target.Definition, change target.Cha
 		if !t.Registers() {
 			next.Properties[ownerProperty] = t.Name()
 		}
+	case change.Conditions.IfExists == target.Reshape:
+		next = base.table.Next(base.File)
+		d, err = t.reshape(base.table, next, d)
+		return next, d, err
+	case change.Notes.Mode == target.Compact:
+		// Its files must fit the table, whose definition it leaves as it finds it.
+		if _, err = merge(base.table, d); err == nil {
+			d, err = definitionOf(base.table)
+		}
+		return base.table.Next(base.File), d, err
 	case change.Extends():
 		next, replace = base.table.Next(base.File), false
 		d, err = merge(base.table, d)
@@ -121,14 +136,14 @@ func (t *table) nextVersion(base version, d target.Definition, change target.Cha
 }
 
 // checkRemembered refuses a table that has come to remember other settings than its rows were read under.
-func (t *table) checkRemembered(now *metadata.Table, ours target.Remembered) error {
+func (t *table) checkRemembered(table *metadata.Table, ours target.Remembered) error {
 	var atStart target.Remembered
 	if t.state.Definition != nil {
 		atStart = t.state.Definition.Remembered
 	}
-	stored, err := readNames(now)
-	if err == nil && !stored.Remembered.Equal(atStart) && !stored.Remembered.Equal(ours) {
-		return errors.New("it remembers other settings, such as --extra-fields")
+	now, err := definitionOf(table)
+	if err == nil && !now.Remembered.Equal(atStart) && !now.Remembered.Equal(ours) {
+		return errors.New("it remembers other settings, such as --sort-by or --extra-fields")
 	}
 	return err
 }

@@ -28,11 +28,14 @@ func (st *stage) record(ctx context.Context, base sighting, d *draft) error {
 		change.Conditions.NewInputs = new(int64(0))
 	}
 	commit := journal.Commit{
-		Change: change, Number: snapshot.SequenceNumber, Time: time.UnixMilli(snapshot.Timestamp), Files: len(st.ledger.files),
+		Change: change, Number: snapshot.SequenceNumber, Time: time.UnixMilli(snapshot.Timestamp), Files: st.ledger.ownFiles(),
 		Ref: journal.Ref{
 			Snapshot: snapshot.ID, Run: st.run[:jobRunLength],
 			OnlyAdds: snapshot.ParentID == nil || change.Remove.Scope == target.Nothing && len(change.Remove.Key) == 0,
 		},
+	}
+	if st.onlyRewrites(change) {
+		commit.Files, commit.Ref.OnlyAdds = len(st.ledger.files), false
 	}
 	if d.former != nil {
 		commit.Changes = target.Differences(*d.former, d.definition)
@@ -61,7 +64,9 @@ func (st *stage) record(ctx context.Context, base sighting, d *draft) error {
 		parent = next.Snapshot(*snapshot.ParentID).SequenceNumber
 	}
 	h.lineage.setParent(snapshot.SequenceNumber, parent)
-	if err := d.anchor(ctx, d.journal.Segments(), st.retention.expire(next)); err != nil {
+	d.expired = next.ExpireBefore(change.Remove.StatesBefore)
+	mayHaveGap := st.retention.expire(next) || d.expired > 0 && hasGap(next)
+	if err := d.anchor(ctx, d.journal.Segments(), mayHaveGap); err != nil {
 		return err
 	}
 	h.lineage.Version, h.lineage.Snapshots = lineageVersion, numbersOf(next)
@@ -125,10 +130,10 @@ func isAnchor(s metadata.Snapshot) bool { return s.Summary[anchorEntry] != "" }
 //
 // A table whose snapshots have expired needs one even without segments. With a single ref, Iceberg's Java
 // library takes a snapshot behind a gap in the ancestry for rolled back, and its expiry deletes the files that it added.
-func (w *snapshotWriter) anchor(ctx context.Context, segments []string, hasExpired bool) error {
+func (w *snapshotWriter) anchor(ctx context.Context, segments []string, mayHaveGap bool) error {
 	digest := fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.table.Location+strings.Join(segments, "\n"))))
 	old := w.table.Tagged(anchorTag)
-	if old != nil && old.Summary[anchorEntry] == digest || old == nil && len(segments) == 0 && !hasExpired {
+	if old != nil && old.Summary[anchorEntry] == digest || old == nil && len(segments) == 0 && !mayHaveGap {
 		return nil
 	}
 	side := newSnapshotWriter(w.icebergSite, w.table, w.attempt+"-journal")

@@ -84,7 +84,7 @@ func (r *recovery) cleanUpAfter(ctx context.Context, p proposal) error {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	if err := r.removeExpired(ctx, before, now.table); err != nil {
+	if err := r.removeExpired(ctx, before, now.table, p.Frees); err != nil {
 		return err
 	}
 	return r.sweepJournal(ctx)
@@ -220,7 +220,7 @@ func (r *recovery) finishOrRollBack(ctx context.Context, run string, p *proposal
 		}
 		if err == nil && p != nil {
 			if err := r.cleanUpAfter(ctx, *p); err != nil {
-				r.warn("some of the table's old metadata could not be deleted, and stays as orphan files: %v", err)
+				r.warn("some of the table's expired files could not be deleted, and stay as orphan files: %v", err)
 			}
 		}
 		r.Finished++

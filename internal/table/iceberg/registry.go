@@ -49,6 +49,8 @@ type proposal struct {
 	Sequence   int64  `json:"sequence_number"`
 	// Athena has DDL create the table.
 	Athena bool `json:"athena,omitempty"`
+	// Frees has the data files deleted that only the snapshots use which it expires. A release that overlooks it leaves them.
+	Frees bool `json:"frees,omitempty"`
 }
 
 func (p proposal) creates() bool { return p.Base.File == "" }

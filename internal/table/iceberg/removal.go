@@ -3,7 +3,6 @@ package iceberg
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/apache/iceberg-go"
@@ -50,73 +49,6 @@ func inScope(scope target.Scope, table *metadata.Table, old []iceberg.ManifestFi
 func partitionOf(table *metadata.Table, file iceberg.DataFile) partitionID {
 	spec, _ := table.Spec(int(file.SpecID()))
 	return identify(spec, file.Partition())
-}
-
-// listedFiles picks exactly these data files, with the delete files that refer only to them.
-// It is a conflict if one is no longer live. So it is if one has lost rows since that
-// sequence number, because the files that take its place would bring those rows back.
-func (t *table) listedFiles(ctx context.Context, now *metadata.Table, old []iceberg.ManifestFile, urls []string, since int64) (selector, error) {
-	if len(urls) == 0 {
-		return nil, nil
-	}
-	listed := map[string]bool{}
-	for _, url := range urls {
-		listed[plainURL(url)] = true
-	}
-	picked, partitions := map[string]bool{}, map[partitionID]bool{}
-	var deletes []iceberg.ManifestEntry
-	err := t.eachEntry(ctx, old, func(entry iceberg.ManifestEntry) error {
-		file := entry.DataFile()
-		if file.ContentType() != iceberg.EntryContentData {
-			deletes = append(deletes, entry)
-		} else if url := plainURL(file.FilePath()); listed[url] {
-			picked[url], partitions[partitionOf(now, file)] = true, true
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	for _, url := range urls {
-		if !picked[plainURL(url)] {
-			return nil, t.conflict(fmt.Errorf("it no longer holds %s", url))
-		}
-	}
-	for _, entry := range deletes {
-		file := entry.DataFile()
-		// A delete file applies to its own partition, or without one perhaps to all.
-		if spec, _ := now.Spec(int(file.SpecID())); !spec.IsUnpartitioned() && !partitions[partitionOf(now, file)] {
-			continue
-		}
-		toListed, toOthers, err := t.refersTo(ctx, file, listed)
-		switch {
-		case err != nil:
-			return nil, err
-		case toListed && entry.SequenceNum() > since:
-			return nil, t.conflict(errors.New("rows have been deleted from the files that were to be replaced"))
-		case toListed && !toOthers:
-			picked[plainURL(file.FilePath())] = true
-		}
-	}
-	return func(file iceberg.DataFile) bool { return picked[plainURL(file.FilePath())] }, nil
-}
-
-// refersTo reports whether a delete file may remove rows of the listed data files, and of others.
-func (s *icebergSite) refersTo(ctx context.Context, deletes iceberg.DataFile, listed map[string]bool) (toListed, toOthers bool, err error) {
-	note := func(url []byte, _ int64) error {
-		isListed := listed[plainURL(string(url))]
-		toListed, toOthers = toListed || isListed, toOthers || !isListed
-		return nil
-	}
-	switch sole := soleTarget(deletes); {
-	case sole != "":
-		err = note([]byte(sole), 0)
-	case deletes.ContentType() == iceberg.EntryContentPosDeletes && deletes.FileFormat() == iceberg.ParquetFile:
-		err = s.readDeletes(ctx, deletes.FilePath(), note)
-	default:
-		return true, true, nil
-	}
-	return toListed, toOthers, err
 }
 
 // removedData counts the data files that leave a snapshot. They stay in the store for the earlier ones.

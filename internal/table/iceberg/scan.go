@@ -49,18 +49,6 @@ func (k *keyIndex) readKeys(ctx context.Context, data *placedFile, visit func(ke
 	})
 }
 
-func (s *icebergSite) readDeletes(ctx context.Context, url string, visit func(url []byte, position int64) error) error {
-	return s.withParquet(ctx, url, func(file *parquet.File) error {
-		columns := []*parquet.Column{file.Root().Column("file_path"), file.Root().Column("pos")}
-		if slices.Contains(columns, nil) {
-			return errors.New("it is not a position delete file")
-		}
-		return eachRow(ctx, file, columns, func(_ uint64, row []parquet.Value) error {
-			return visit(row[0].ByteArray(), row[1].Int64())
-		})
-	})
-}
-
 func (s *icebergSite) withParquet(ctx context.Context, url string, use func(*parquet.File) error) (err error) {
 	defer func() {
 		// The library panics on some files that it does not understand.

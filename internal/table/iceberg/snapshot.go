@@ -8,11 +8,12 @@ import (
 
 	"github.com/apache/iceberg-go"
 
+	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
 // writeSnapshot writes the manifests of a change, and adds their snapshot to the draft's table.
-func (st *stage) writeSnapshot(ctx context.Context, d *draft) error {
+func (st *stage) writeSnapshot(ctx context.Context, base *metadata.Table, d *draft) error {
 	w, change := d.snapshotWriter, d.change
 	spec, _ := w.table.Spec(w.table.SpecID)
 	fields := activeFields(spec)
@@ -22,26 +23,35 @@ func (st *stage) writeSnapshot(ctx context.Context, d *draft) error {
 		if partitions[i], err = tupleOf(fields, st.definition.PartitionKeys, file.Partition); err != nil {
 			return err
 		}
+		if !file.rewritten {
+			d.loadedPartitions = append(d.loadedPartitions, partitions[i])
+		}
 	}
 	old, err := st.manifestsOf(ctx, w.table)
 	if err != nil {
 		return err
 	}
-	inReplacedScope, err := inScope(change.Remove.Scope, w.table, old, partitions)
+	inReplacedScope, err := inScope(change.Remove.Scope, w.table, old, d.loadedPartitions)
 	if err != nil {
 		return st.conflict(err)
 	}
-	listed, err := st.listedFiles(ctx, w.table, old, change.Remove.Files, d.since)
+	listed, err := st.listedFiles(ctx, base, d)
 	if err != nil {
 		return err
 	}
 	var emptied selector
 	if st.keys != nil {
-		if emptied, err = st.keys.supersede(ctx, w, old, st.ledger.files, partitions); err != nil {
+		if emptied, err = st.keys.supersede(ctx, w, old, listed, st.ledger.files, partitions); err != nil {
 			return err
 		}
 	}
+	sortedBy, err := sortFields(st.definition)
+	if err != nil {
+		return err
+	}
+	sortOrderID := w.table.SortOrderIDOf(sortedBy)
 	err = st.ledger.each(ctx, func(i int, file stagedFile) error {
+		file.sortOrderID = sortOrderID
 		return w.add(ctx, spec, partitions[i], iceberg.EntryContentData, st.definition.Format, file)
 	})
 	if err != nil {
@@ -55,6 +65,10 @@ func (st *stage) writeSnapshot(ctx context.Context, d *draft) error {
 		return err
 	}
 	summary := w.summary(change)
+	// Values that were converted for a new field are a change to the rows.
+	if st.onlyRewrites(change) && base != nil && (len(st.ledger.files) == 0 || w.table.LastColumnID == base.LastColumnID) {
+		summary["operation"] = "replace"
+	}
 	if d.replaced != nil {
 		text, err := json.Marshal(d.replaced)
 		if err != nil {
@@ -131,6 +145,6 @@ func (w *snapshotWriter) summary(change target.Change) map[string]string {
 const (
 	loadIDEntry = "athenaload.load-id"
 	labelEntry  = "athenaload.label"
-	// formerEntry holds, for an overwrite, the metadata.Former that undoes it.
+	// formerEntry holds, for an overwrite or a reshape, the metadata.Former that undoes it.
 	formerEntry = "athenaload.former"
 )

@@ -76,13 +76,17 @@ func (st *stage) Create(ctx context.Context, p target.Partition, sequence int) (
 		return nil, errCancelled
 	}
 	// Trino tells an orphan from a live file by its name alone, so no two loads share one.
-	name := fmt.Sprintf("%s_%s%05d.%s", st.run, st.namePrefix, st.created.Add(1)-1, st.definition.Format)
+	separator := "_"
+	if p.Rewritten {
+		separator = "-rewritten-" // See isOwnFile.
+	}
+	name := fmt.Sprintf("%s%s%s%05d.%s", st.run, separator, st.namePrefix, st.created.Add(1)-1, st.definition.Format)
 	key := runFolder(st.run) + folderOf(st.definition.PartitionKeys, p.Values) + name
 	upload, err := st.startUpload(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	return dataFile{upload, st.ledger, stagedFile{Key: key, Partition: p.Values, partitionID: p.ID, sequence: sequence}}, nil
+	return dataFile{upload, st.ledger, stagedFile{Key: key, Partition: p.Values, partitionID: p.ID, sequence: sequence, rewritten: p.Rewritten}}, nil
 }
 
 // upload is a file on its way to the store.

@@ -104,25 +104,38 @@ func typeOf(foreign iceberg.Type, path string, keys map[int][]string) (schema.Ty
 	return schema.Type{}, fmt.Errorf("its column %q has the Iceberg type %s, which cannot be written", path, foreign)
 }
 
-// icebergFields is the reverse of fieldsOf. A field that the table has keeps its spelling.
-func icebergFields(fields []schema.Field, table *metadata.Table) []iceberg.NestedField {
+// spellings returns, by id, the table's own names for those of the fields that it has and that are not renamed.
+func spellings(table *metadata.Table, fields []schema.Field) map[int]string {
+	if table.Schema() == nil {
+		return nil
+	}
+	current, _ := fieldsOf(table.Schema().Fields(), "", nil) // A table that cannot be described is not written.
+	names, spelled := map[int]string{}, map[int]string{}
+	walk(current, nil, func(f *schema.Field, _ []string) { names[f.ID] = f.Name })
+	walk(fields, nil, func(f *schema.Field, _ []string) {
+		if field, ok := table.Schema().FindFieldByID(f.ID); ok && names[f.ID] == f.Name {
+			spelled[f.ID] = field.Name
+		}
+	})
+	return spelled
+}
+
+// icebergFields is the reverse of fieldsOf.
+func icebergFields(fields []schema.Field, spelled map[int]string) []iceberg.NestedField {
 	converted := make([]iceberg.NestedField, len(fields))
 	for i, f := range fields {
-		field, known := table.Field(f.ID)
-		if !known {
-			field.Name = f.Name
+		converted[i] = iceberg.NestedField{
+			ID: f.ID, Name: cmp.Or(spelled[f.ID], f.Name), Required: f.Required, Doc: f.Comment, Type: icebergType(f.Type, spelled),
 		}
-		field.ID, field.Required, field.Doc, field.Type = f.ID, f.Required, f.Comment, icebergType(f.Type, table)
-		converted[i] = field
 	}
 	return converted
 }
 
-func icebergType(t schema.Type, table *metadata.Table) iceberg.Type {
+func icebergType(t schema.Type, spelled map[int]string) iceberg.Type {
 	if t.Variant == schema.Fixed {
 		return iceberg.FixedTypeOf(t.Length)
 	}
-	parts := icebergFields(t.Fields, table)
+	parts := icebergFields(t.Fields, spelled)
 	switch t.Kind {
 	case schema.Decimal:
 		return iceberg.DecimalTypeOf(t.Precision, t.Scale)

@@ -91,7 +91,7 @@ func (t *table) cannotUndo(record journal.Record, reason error) error {
 }
 
 // isOwnFile reports whether a data file holds rows that a run, or a job's shards, read from their input.
-// Only those are named by the run and an underscore; whatever else a commit adds is named by its attempt.
+// Only those are named by the run and an underscore; whatever else a commit adds is named otherwise.
 func isOwnFile(url, runPrefix string) bool {
 	name := path.Base(url)
 	return strings.HasPrefix(name, runPrefix) && strings.HasPrefix(name, runPattern.FindString(name)+"_")
@@ -123,7 +123,9 @@ func (t *table) planRestoration(ctx context.Context, h *history, next *metadata.
 		if later.Number == record.Number {
 			break
 		}
-		if !later.Undone && later.Undoes < record.Number && h.ancestry.has(later.Number) {
+		// A compaction without files has at most expired snapshots, or else the comparison below finds it.
+		onlyExpired := later.Mode == target.Compact && later.Files == 0
+		if !onlyExpired && !later.Undone && later.Undoes < record.Number && h.ancestry.has(later.Number) {
 			return t.cannotUndo(record, fmt.Errorf("only an append can be undone once there are later changes, such as entry %d (%s)", later.Number, later.Mode))
 		}
 	}
@@ -150,7 +152,7 @@ func (t *table) planRestoration(ctx context.Context, h *history, next *metadata.
 	if !maps.Equal(now, after) {
 		return t.cannotUndo(record, errors.New("another tool has since changed or rewritten the table's files"))
 	}
-	if record.Replaces {
+	if record.Replaces || made.Summary[formerEntry] != "" {
 		var former metadata.Former
 		if json.Unmarshal([]byte(made.Summary[formerEntry]), &former) != nil {
 			return t.cannotUndo(record, errors.New("its snapshot does not say what the table's definition was"))
@@ -158,6 +160,9 @@ func (t *table) planRestoration(ctx context.Context, h *history, next *metadata.
 		if err := next.Restore(former); err != nil {
 			return t.cannotUndo(record, err)
 		}
+	}
+	if column := next.RetypedSince(next.Snapshot(*made.ParentID)); column != "" && made.Summary[formerEntry] == "" {
+		return t.cannotUndo(record, fmt.Errorf("the column %q has since changed its type, and the earlier files would read as null there", column))
 	}
 	next.SnapshotID = made.ParentID
 	return nil

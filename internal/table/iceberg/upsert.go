@@ -22,10 +22,11 @@ const concurrentReads = 4
 type placedFile struct {
 	url  string
 	rows int64
-	// superseded is set if any row is.
-	superseded bool
+	// searched is set once its superseded rows are known, and superseded if it has any.
+	searched, superseded bool
 
 	// The rest describes it in the snapshot of the current attempt, if it is live there.
+	// own is set for a file that this commit adds, a rewritten one too.
 	live, own bool
 	spec      iceberg.PartitionSpec
 	partition tuple
@@ -39,23 +40,24 @@ type placedFile struct {
 //
 // It works from the very snapshot that the commit will follow, and the commit
 // fails if another comes between: so racing upserts and compactions are safe.
-func (k *keyIndex) supersede(ctx context.Context, w *snapshotWriter, old []iceberg.ManifestFile, own []stagedFile, partitions []tuple) (selector, error) {
+func (k *keyIndex) supersede(ctx context.Context, w *snapshotWriter, old []iceberg.ManifestFile, removed selector,
+	staged []stagedFile, partitions []tuple,
+) (selector, error) {
 	if k.filter == nil {
-		if err := k.searchOwn(ctx, own); err != nil {
+		if err := k.searchOwn(ctx, staged); err != nil {
 			return nil, err
 		}
 	}
 	spec, _ := w.table.Spec(w.table.SpecID)
 	for i, file := range k.files {
-		*file = placedFile{url: file.url, rows: file.rows, superseded: file.superseded}
-		if i < len(own) {
+		*file = placedFile{url: file.url, rows: file.rows, searched: file.searched, superseded: file.superseded}
+		if i < len(staged) {
 			file.live, file.own, file.spec, file.partition = true, true, spec, partitions[i]
 		}
 	}
-	searched := len(k.files)
-	deletes, err := k.survey(ctx, w, old)
+	deletes, err := k.survey(ctx, w, old, removed)
 	if err == nil {
-		err = k.searchOld(ctx, searched)
+		err = k.searchOld(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -63,13 +65,14 @@ func (k *keyIndex) supersede(ctx context.Context, w *snapshotWriter, old []icebe
 	return k.writeDeletes(ctx, w, deletes)
 }
 
-// survey notes the snapshot's data files that may hold a key, and returns its position delete files.
-func (k *keyIndex) survey(ctx context.Context, w *snapshotWriter, old []iceberg.ManifestFile) (deletes []deleteFile, _ error) {
+// survey notes the snapshot's data files that stay and may hold a key, and returns its position delete files.
+func (k *keyIndex) survey(ctx context.Context, w *snapshotWriter, old []iceberg.ManifestFile, removed selector) (deletes []deleteFile, _ error) {
 	err := k.eachEntry(ctx, old, func(entry iceberg.ManifestEntry) error {
 		file := entry.DataFile()
 		spec, _ := w.table.Spec(int(file.SpecID()))
 		isParquet := file.FileFormat() == iceberg.ParquetFile
 		switch {
+		case removed != nil && removed(file):
 		case file.ContentType() == iceberg.EntryContentPosDeletes && isParquet:
 			deletes = append(deletes, deleteFile{file.FilePath(), soleTarget(file), partitionOf(w.table, file), entry.SequenceNum()})
 		case file.ContentType() != iceberg.EntryContentData:
@@ -134,6 +137,10 @@ func (k *keyIndex) locator(own []stagedFile) (func(partition uint32, row uint64)
 	spans := make([][]span, len(k.partitionRows))
 	for _, file := range own {
 		number := k.place(k.url(file.Key), file.Stats.Rows)
+		if file.rewritten {
+			continue // Its rows are old ones, which searchOld reads.
+		}
+		k.files[number].searched = true
 		if int(file.partitionID) < len(spans) {
 			spans[file.partitionID] = append(spans[file.partitionID], span{file: number})
 		} else if file.Stats.Rows > 0 {
@@ -160,9 +167,16 @@ func (k *keyIndex) locator(own []stagedFile) (func(partition uint32, row uint64)
 
 var errUnseenRows = errors.New("the upsert's files do not hold the rows whose keys it saw")
 
-// searchOld reads the keys of the files from that number on, and marks those that the load has too.
-func (k *keyIndex) searchOld(ctx context.Context, from int) error {
-	if from == len(k.files) {
+// searchOld reads the keys of the live files that are still to be searched, and marks those that the load has too.
+// If it fails, as when a file has just expired, the next attempt searches them all again.
+func (k *keyIndex) searchOld(ctx context.Context) error {
+	var numbers []int
+	for number, file := range k.files {
+		if file.live && !file.searched {
+			numbers = append(numbers, number)
+		}
+	}
+	if len(numbers) == 0 {
 		return nil
 	}
 	candidates := k.newSorter(4)
@@ -170,7 +184,10 @@ func (k *keyIndex) searchOld(ctx context.Context, from int) error {
 	var mu sync.Mutex
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentReads)
-	for number := from; number < len(k.files) && groupCtx.Err() == nil; number++ {
+	for _, number := range numbers {
+		if groupCtx.Err() != nil {
+			break
+		}
 		group.Go(func() error {
 			return k.readKeys(groupCtx, k.files[number], func(key []byte, position uint64) error {
 				k.seal(key)
@@ -186,7 +203,13 @@ func (k *keyIndex) searchOld(ctx context.Context, from int) error {
 	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		return err
 	}
-	return k.join(ctx, candidates)
+	if err := k.join(ctx, candidates); err != nil {
+		return err
+	}
+	for _, number := range numbers {
+		k.files[number].searched = true
+	}
+	return nil
 }
 
 func (k *keyIndex) join(ctx context.Context, candidates *sorter.Sorter) error {

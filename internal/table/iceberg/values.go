@@ -3,8 +3,10 @@ package iceberg
 import (
 	"encoding/base64"
 	"fmt"
+	"math"
 	"math/big"
 	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +15,8 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
 
+	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -101,6 +105,60 @@ func parsePrimitive(t schema.Type, text string) (any, error) {
 	default:
 		return text, nil
 	}
+}
+
+// formatValue is the reverse of parseValue, and prints as a load's routing does.
+func formatValue(key partition.Key, value any) (partition.Value, error) {
+	var v column.Vector
+	switch stored := value.(type) {
+	case nil:
+		return partition.Value{Null: true}, nil
+	case string:
+		v.Bytes = []byte(stored)
+	case []byte:
+		v.Bytes = stored
+	case uuid.UUID:
+		v.Bytes = stored[:]
+	case bool:
+		return partition.Value{Text: strconv.FormatBool(stored)}, nil
+	case float32:
+		v.Words = []int64{int64(math.Float64bits(float64(stored)))}
+	case float64:
+		v.Words = []int64{int64(math.Float64bits(stored))}
+	case iceberg.Decimal:
+		v.Words = []int64{int64(stored.Val.LowBits()), stored.Val.HighBits()}
+	case iceberg.DecimalLiteral:
+		return formatValue(key, iceberg.Decimal(stored))
+	default:
+		if number := reflect.ValueOf(value); number.CanInt() {
+			v.Words = []int64{number.Int()}
+		}
+	}
+	words := 1
+	if key.Type.Kind == schema.Decimal {
+		words = 2
+	} else if !key.Transform.Temporal() && (key.Type.Textual() || key.Type.Kind == schema.Binary) {
+		words = 0
+	}
+	if len(v.Words) != words || key.Type.Kind == schema.Binary && v.Bytes == nil && key.Type.Variant != "" {
+		return partition.Value{}, fmt.Errorf("%v is no value of the key %q", value, key.Name)
+	}
+	v.Ends = []uint32{uint32(len(v.Bytes))}
+	if !key.Transform.Temporal() {
+		return partition.Value{Text: scalar.Format(key.Type, &v, 0)}, nil
+	}
+	n, epoch := int(v.Words[0]), time.Unix(0, 0).UTC()
+	at, layout := time.Unix(v.Words[0]*secondsPerHour, 0), "2006-01-02-15"
+	switch key.Transform {
+	case partition.Year:
+		at, layout = epoch.AddDate(n, 0, 0), "2006"
+	case partition.Month:
+		at, layout = epoch.AddDate(0, n, 0), "2006-01"
+	case partition.Day:
+		at, layout = epoch.AddDate(0, 0, n), time.DateOnly
+	default:
+	}
+	return partition.Value{Text: scalar.FormatTime(at.UnixMicro(), layout)}, nil
 }
 
 // partitionID is equal for two files exactly if they are in the same partition

@@ -1,7 +1,6 @@
 package metadata
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -130,14 +129,6 @@ func (t *Table) NamePartitions(wanted map[int]string) {
 		}
 		t.Specs[i] = iceberg.NewPartitionSpecID(spec.ID(), fields...)
 	}
-}
-
-// Unsort drops the default sort order, which may name columns that are gone.
-func (t *Table) Unsort() {
-	if !slices.ContainsFunc(t.SortOrders, func(o sortOrder) bool { return o.ID == 0 }) {
-		t.SortOrders = append(t.SortOrders, sortOrder{Fields: []json.RawMessage{}})
-	}
-	t.SortOrderID = 0
 }
 
 // Commit makes a snapshot the next on the main branch, under the current schema.

@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -22,7 +23,64 @@ func (t *Table) Expire(picked func(Snapshot) bool) int {
 		return 0
 	}
 	needed := t.neededSnapshots()
+	for _, member := range statisticsMembers {
+		for _, file := range t.statistics(member) {
+			needed[file.SnapshotID] = true
+		}
+	}
 	return t.removeSnapshots(func(s Snapshot) bool { return !needed[s.ID] && picked(s) })
+}
+
+// ExpireBefore is Expire for the snapshots from before a time, whose statistics go with them.
+func (t *Table) ExpireBefore(limit time.Time) int {
+	if limit.IsZero() || !t.MayCollect() {
+		return 0
+	}
+	needed := t.neededSnapshots()
+	count := t.removeSnapshots(func(s Snapshot) bool { return !needed[s.ID] && time.UnixMilli(s.Timestamp).Before(limit) })
+	t.read = maps.Clone(t.read)
+	for _, member := range statisticsMembers {
+		files, kept := t.statistics(member), []json.RawMessage{}
+		for _, file := range files {
+			if t.Snapshot(file.SnapshotID) != nil {
+				kept = append(kept, file.read)
+			}
+		}
+		if len(kept) < len(files) {
+			t.read[member], _ = json.Marshal(kept) // They have just been parsed.
+		}
+	}
+	return count
+}
+
+var statisticsMembers = []string{"statistics", "partition-statistics"}
+
+type statisticsFile struct {
+	SnapshotID int64  `json:"snapshot-id"`
+	URL        string `json:"statistics-path"`
+
+	read json.RawMessage
+}
+
+func (t *Table) statistics(member string) (files []statisticsFile) {
+	var texts []json.RawMessage
+	_ = json.Unmarshal(t.read[member], &texts) // Most tables have none.
+	for _, text := range texts {
+		file := statisticsFile{read: text}
+		_ = json.Unmarshal(text, &file) // One that is not understood names no snapshot and no file.
+		files = append(files, file)
+	}
+	return files
+}
+
+// StatisticsFiles returns the URLs of the statistics that engines keep of snapshots.
+func (t *Table) StatisticsFiles() (urls []string) {
+	for _, member := range statisticsMembers {
+		for _, file := range t.statistics(member) {
+			urls = append(urls, file.URL)
+		}
+	}
+	return urls
 }
 
 func (t *Table) neededSnapshots() map[int64]bool {
@@ -50,15 +108,6 @@ func (t *Table) neededSnapshots() map[int64]bool {
 		needed[r.SnapshotID] = true
 		if r.Type == "branch" && name != mainBranch {
 			keepNewest(&r.SnapshotID, math.MaxInt)
-		}
-	}
-	for _, member := range []string{"statistics", "partition-statistics"} {
-		var files []struct {
-			SnapshotID int64 `json:"snapshot-id"`
-		}
-		_ = json.Unmarshal(t.read[member], &files) // Most tables have none.
-		for _, file := range files {
-			needed[file.SnapshotID] = true
 		}
 	}
 	return needed

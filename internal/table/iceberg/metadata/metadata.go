@@ -7,6 +7,7 @@ package metadata
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -52,12 +53,6 @@ type Table struct {
 	MetadataLog        []metadataLogEntry      `json:"metadata-log"`
 
 	read map[string]json.RawMessage
-}
-
-// sortOrder is an order that writers may follow. Order 0 is no order.
-type sortOrder struct {
-	ID     int               `json:"order-id"`
-	Fields []json.RawMessage `json:"fields"`
 }
 
 // Snapshot is one state of the table's rows.
@@ -200,19 +195,19 @@ func (t *Table) Spec(id int) (iceberg.PartitionSpec, bool) {
 	return iceberg.PartitionSpec{}, false
 }
 
-// Field returns the newest form of a field, which may since have been dropped.
-func (t *Table) Field(id int) (iceberg.NestedField, bool) {
-	if current := t.Schema(); current != nil {
-		if field, ok := current.FindFieldByID(id); ok {
-			return field, true
+// HasRenamed reports whether a field has ever changed its name, or a name its field.
+func (t *Table) HasRenamed() bool {
+	names, ids := map[int]string{}, map[string]int{}
+	for _, s := range t.Schemas {
+		byID, _ := iceberg.IndexNameByID(s)
+		for id, name := range byID {
+			if cmp.Or(names[id], name) != name || cmp.Or(ids[name], id) != id {
+				return true
+			}
+			names[id], ids[name] = name, id
 		}
 	}
-	for _, s := range slices.Backward(t.Schemas) {
-		if field, ok := s.FindFieldByID(id); ok {
-			return field, true
-		}
-	}
-	return iceberg.NestedField{}, false
+	return false
 }
 
 // Current returns the snapshot that readers see, or nil if there is none.

@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/apache/iceberg-go"
@@ -66,4 +67,21 @@ func (t *Table) Restore(former Former) error {
 	}
 	t.NamePartitions(nil)
 	return nil
+}
+
+// RetypedSince returns the name of a field whose id is no longer the one that it had in a snapshot, or "".
+func (t *Table) RetypedSince(snapshot *Snapshot) string {
+	for _, s := range t.Schemas {
+		if snapshot.SchemaID == nil || s.ID != *snapshot.SchemaID {
+			continue
+		}
+		names, _ := iceberg.IndexNameByID(s)
+		for _, id := range slices.Sorted(maps.Keys(names)) {
+			_, stays := t.Schema().FindFieldByID(id)
+			if _, named := t.Schema().FindFieldByName(names[id]); named && !stays {
+				return names[id]
+			}
+		}
+	}
+	return ""
 }
