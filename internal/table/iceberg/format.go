@@ -57,6 +57,7 @@ func (Format) Name() string { return "iceberg" }
 func (Format) Traits() target.Traits {
 	return target.Traits{
 		HiddenPartitions: true, FieldIDs: true, Precision: time.Microsecond, Compression: writers.Zstd, Promotes: true, RemovesRows: true,
+		KeepsStates: true,
 	}
 }
 
