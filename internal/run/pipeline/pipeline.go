@@ -72,7 +72,10 @@ func (c *chunk) prepare(p *Pipeline) (err error) {
 
 // shred converts the chunk's records, as far as the limit.
 func (c *chunk) shred(s *shred.Shredder, limit shred.Limit, batch *column.Batch, result *shred.Result) error {
-	s.Locate(shred.Place{Input: c.File, Line: c.Line, Lines: c.Lines})
+	s.Locate(shred.Place{Line: c.Line, Lines: c.Lines, Origin: func(line int64) (string, int64) {
+		at := c.Origin(line)
+		return at.File, at.Line
+	}})
 	return s.Shred(c.text, len(c.Data), limit, batch, result)
 }
 
