@@ -109,12 +109,17 @@ func (c *Client) lookupError(what string, err error) error {
 
 func describe(database string, table *types.Table) Table {
 	storage := cmp.Or(table.StorageDescriptor, &types.StorageDescriptor{})
+	// Trino leaves an Iceberg table's location out, and names only its metadata file.
+	location, metadata := aws.ToString(storage.Location), table.Parameters["metadata_location"]
+	if end := strings.LastIndex(metadata, "/metadata/"); location == "" && end >= 0 {
+		location = metadata[:end]
+	}
 	return Table{
 		Database:      database,
 		Name:          aws.ToString(table.Name),
 		Kind:          awsapi.TableKind(table),
 		Format:        awsapi.FileFormat(storage),
-		Location:      aws.ToString(storage.Location),
+		Location:      location,
 		Comment:       cmp.Or(table.Parameters["comment"], aws.ToString(table.Description)),
 		Columns:       columns(storage.Columns),
 		PartitionKeys: columns(table.PartitionKeys),

@@ -3,6 +3,7 @@ package loader_test
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -54,6 +55,10 @@ func TestGuardsHoldForBothFormats(t *testing.T) {
 			p.must(os.Symlink("in", p.path("link")))
 			c.IfExists, c.OnError, c.Rejects = loader.Append, loader.Route, p.path("link/x.json")
 			return p.write("in/x.json", `{"a":2}`)
+		}, "also an input"},
+		"rejects over a new file of the input's folder": {local, func(p *place, c *loader.Config) string {
+			c.IfExists, c.OnlyNew, c.OnError, c.Rejects = loader.Append, true, loader.Route, p.write("in/b.json", `{"a":3}`)
+			return filepath.Dir(p.write("in/a.json", `{"a":2}`))
 		}, "also an input"},
 		"query results inside": {remote, func(p *place, c *loader.Config) string {
 			c.Connection.QueryResults = c.Location + "/results/"

@@ -267,6 +267,20 @@ func TestUnrecordedRowsNeedSinceOnce(t *testing.T) {
 	l.wantRows(t, 1, 2, 3)
 }
 
+func TestSinceIsRememberedThoughNothingIsNew(t *testing.T) {
+	l := newLanding(t, nil, true)
+	l.putOld("old", `{"n":1}`)
+	l.want(l.config, loader.StatusLoaded, 1, 0)
+	for _, key := range l.fake.Keys(fakeaws.Bucket, "t/_athenaload/") {
+		l.fake.DeleteObject(fakeaws.Bucket, key)
+	}
+	l.want(l.with(func(c *loader.Config) { c.Since = time.Now().Add(-time.Hour) }), loader.StatusUpToDate, 0, 1)
+	l.wantUpToDate(l.config, 1)
+	l.deliver(2)
+	l.want(l.config, loader.StatusLoaded, 1, 1)
+	l.wantRows(t, 1, 2)
+}
+
 func TestOnlyNewGetsPastFilesWithoutRows(t *testing.T) {
 	onEachLanding(t, func(t *testing.T, l *landing) {
 		l.config.OnError, l.config.Rejects = loader.Route, l.in+"rejects.ndjson"

@@ -63,6 +63,12 @@ func TestALaterCommandNeedsOnlyTheTablesName(t *testing.T) {
 		p.must(err)
 		wantWarnings(p.T, recovery.Warnings)
 
+		if table, _ := p.fake.Table(fakeaws.Database, "t"); table.Parameters["metadata_location"] != "" {
+			// Trino's commits leave the location out.
+			p.fake.PutTable(fakeaws.Database, types.TableInput{Name: table.Name, TableType: table.TableType, Parameters: table.Parameters})
+			p.equal("the location after Trino", mustLoad(p.T, named, `{"a":3}`).Location, result.Location)
+		}
+
 		named.Table = "missing"
 		_, err = loader.Load(p.Context(), named, piped(`{"a":2}`))
 		mustFail(p.T, err, loader.ErrConfig, "--location is required")

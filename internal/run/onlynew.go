@@ -73,6 +73,32 @@ func (s *Session) selectSources(ctx context.Context, in *sources, journal target
 	return chosen, in.setList(ctx, sel.taken, report)
 }
 
+// rememberSince commits the time from which files are new, when there are no rows to commit it with.
+// Without it the next load, which need not repeat --since, would be refused again.
+func (s *Session) rememberSince(ctx context.Context, to destination, table target.Table, chosen selection) error {
+	definition := table.State().Definition
+	if chosen.since.IsZero() || definition == nil || s.settings.readOnly() {
+		return nil
+	}
+	to.request.Mode, to.request.Key, to.request.LoadID = target.Append, nil, ""
+	table, err := to.format.Open(ctx, to.request)
+	if err != nil {
+		return err
+	}
+	plan, err := table.Prepare(*definition)
+	if err != nil {
+		return err
+	}
+	stage, err := table.Begin(ctx, plan.Definition)
+	if err != nil {
+		return err
+	}
+	change := to.request.Change()
+	change.Notes.Since = chosen.since
+	_, err = stage.Commit(ctx, change)
+	return err
+}
+
 // selector compares the files that were found with those that a table has.
 type selector struct {
 	session *Session
@@ -102,7 +128,7 @@ func (sel *selector) sift(ctx context.Context, in *sources, journal target.Journ
 			return err
 		case !found.IsFile():
 			return notAFile(found.Name)
-		case found.Named && in.own.isRejects(found.Source):
+		case in.own.isRejects(found.Source) && (found.Named || !sel.session.holdsOnlyRejects(ctx)):
 			return fault.Config("--rejects %s is also an input; name another file", sel.session.settings.Rejects)
 		case !found.Named && in.own.has(found.Source):
 			continue
@@ -242,15 +268,15 @@ func (s *Session) findUnloaded(ctx context.Context, in *sources, journal target.
 		if err != nil {
 			return "", 0, err
 		}
-		settled := found.Named || isOlder(found.Source, s.settings.Since) || in.own.has(found.Source)
-		for i := 0; !settled && i < len(recorded); i++ {
+		accountedFor := found.Named || isOlder(found.Source, s.settings.Since) || in.own.has(found.Source)
+		for i := 0; !accountedFor && i < len(recorded); i++ {
 			records, err := recorded[i].of(found.Canonical())
 			if err != nil {
 				return "", 0, err
 			}
-			settled = len(records) > 0
+			accountedFor = len(records) > 0
 		}
-		if !settled {
+		if !accountedFor {
 			first, count = cmp.Or(first, found.Name), count+1
 		}
 	}

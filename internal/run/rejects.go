@@ -122,6 +122,26 @@ func (s *Session) rejectsFolder(ctx context.Context, request target.Request) (_ 
 	return place.Objects, key, nil
 }
 
+// holdsOnlyRejects reports whether the rejects file is as a load leaves it, and so no input that happens to have its name.
+func (s *Session) holdsOnlyRejects(ctx context.Context) bool {
+	request, err := s.request(ctx)
+	if err != nil {
+		return false
+	}
+	objects, key, err := s.rejectsFolder(ctx, request)
+	if err != nil {
+		return false
+	}
+	contents, err := objects.Read(ctx, key)
+	if err != nil {
+		return errors.Is(err, store.ErrNotFound)
+	}
+	defer contents.Close()
+	var first rejectLine
+	err = json.NewDecoder(contents).Decode(&first)
+	return errors.Is(err, io.EOF) || err == nil && first.Input != "" && first.Reason != "" && first.Remedy != ""
+}
+
 // publishRejects makes the bad records the durable contents of the rejects file. What an earlier
 // load left there moves to a name of its own first, which the returned warning gives.
 func (s *Session) publishRejects(ctx context.Context, request target.Request, bad *rejects) (warnings []string, _ error) {
