@@ -15,6 +15,8 @@ type Commit struct {
 	Change target.Change
 	// Number must be greater than the newest entry's. Zero stands for the next.
 	Number int64
+	// Lasting is the entry up to which no overwrite can be taken back any more, by an undo or a roll-back.
+	Lasting int64
 	// Time is now if it is zero.
 	Time    time.Time
 	Files   int
@@ -71,7 +73,7 @@ func (j *Journal) add(ctx context.Context, record Record, commit Commit) error {
 	}
 	if notes.Inputs != nil {
 		var err error
-		if record.Inputs, err = j.addInputs(ctx, notes.Inputs); err != nil {
+		if record.Inputs, err = j.addInputs(ctx, notes.Inputs, commit.Lasting); err != nil {
 			return err
 		}
 	}

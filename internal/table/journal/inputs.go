@@ -23,11 +23,20 @@ const (
 	inlineInputs = 512
 )
 
+// ErrForgotten is what reading an entry's inputs gives once they have been dropped, after an overwrite that cannot be taken back.
+var ErrForgotten = errors.New("the entry's inputs are no longer recorded")
+
 // Inputs yields recorded inputs in the byte order of their paths, and those of one path newest first.
 // For entry zero they are the ones that count as loaded; otherwise they are that entry's.
 func (j *Journal) Inputs(ctx context.Context, entry int64) iter.Seq2[target.Input, error] {
 	if entry == 0 {
 		return j.loadedAfter(ctx, 0)
+	}
+	if entry < j.root.ForgottenBefore {
+		return func(yield func(target.Input, error) bool) {
+			yield(target.Input{}, fault.Mark(ErrForgotten, fault.Config(
+				"the inputs of entry %d are no longer recorded, since entry %d replaced all its rows", entry, j.root.ForgottenBefore)))
+		}
 	}
 	return j.merge(ctx, nil, overlapping(j.root.InputSegments, entry, entry), func(of int64) bool { return of == entry })
 }
@@ -183,7 +192,8 @@ func (j *Journal) checkNewInputs(ctx context.Context, notes target.Notes, after 
 	var ours target.Input
 	for theirs, err := range j.loadedAfter(ctx, after) {
 		for more := true; err == nil && (ours.Path < theirs.Path || ours.Entry != 0); {
-			if ours, err, more = next(); !more {
+			ours, err, more = next()
+			if !more {
 				return nil
 			}
 		}
@@ -198,7 +208,7 @@ func (j *Journal) checkNewInputs(ctx context.Context, notes target.Notes, after 
 }
 
 // addInputs records the inputs of the newest entry, and returns how many are its own.
-func (j *Journal) addInputs(ctx context.Context, inputs target.Inputs) (own int, _ error) {
+func (j *Journal) addInputs(ctx context.Context, inputs target.Inputs, lasting int64) (own int, _ error) {
 	inputs = numbered(inputs, j.root.Newest)
 	count := j.root.Inputs.Count
 	for input, err := range inputs {
@@ -212,7 +222,7 @@ func (j *Journal) addInputs(ctx context.Context, inputs target.Inputs) (own int,
 	}
 	write := func(w *blockWriter, segments []segment) error {
 		var item []byte
-		for input, err := range j.merge(ctx, inputs, segments, func(int64) bool { return true }) {
+		for input, err := range j.merge(ctx, inputs, segments, func(entry int64) bool { return entry >= j.root.ForgottenBefore }) {
 			if err != nil {
 				return err
 			}
@@ -234,9 +244,30 @@ func (j *Journal) addInputs(ctx context.Context, inputs target.Inputs) (own int,
 			return own, nil
 		}
 	}
+	if err := j.forgetOverwritten(ctx, lasting); err != nil {
+		return 0, err
+	}
 	list := j.root.InputSegments
 	merged := toMerge(list, count)
 	list, err := j.writeSegment(ctx, "inputs", list, merged, func(w *blockWriter) error { return write(w, list[:merged]) })
 	j.root.Inputs, j.root.InputSegments = inline{}, list
 	return own, err
+}
+
+// forgetOverwritten lets merges drop the inputs from before the newest overwrite that cannot be taken back.
+// They can never count as loaded again, and would otherwise grow with every overwrite.
+func (j *Journal) forgetOverwritten(ctx context.Context, lasting int64) error {
+	from := j.root.From
+	if from > lasting && lasting > j.root.ForgottenBefore {
+		record, _, err := j.first(ctx, overlapping(j.root.EntrySegments, j.root.ForgottenBefore, lasting), []byte(`"replaces"`),
+			func(r Record) bool { return r.Replaces && !r.Undone && r.Number <= lasting })
+		if err != nil {
+			return err
+		}
+		from = record.Number
+	}
+	if from <= lasting {
+		j.root.ForgottenBefore = max(j.root.ForgottenBefore, from)
+	}
+	return nil
 }

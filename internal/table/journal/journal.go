@@ -29,6 +29,8 @@ type root struct {
 	// From is the newest entry that replaced the whole table and is not undone. Earlier inputs do not count.
 	From   int64 `json:"from,omitempty"`
 	Undone spans `json:"undone,omitempty"`
+	// ForgottenBefore says that the inputs of the entries before that one may have been dropped.
+	ForgottenBefore int64 `json:"forgotten_before,omitempty"`
 	// UnrecordedBefore says that rows whose inputs were never recorded came before the entry with that number.
 	UnrecordedBefore int64     `json:"unrecorded_before,omitempty"`
 	Since            time.Time `json:"since,omitzero"`

@@ -456,3 +456,40 @@ func BenchmarkAMillionInputs(b *testing.B) {
 	}
 	b.ReportMetric(float64(tb.journal.root.InputSegments[0].Size)/1e6, "stored-B/input")
 }
+
+func TestOverwrittenInputsGoOnceNothingCanBringThemBack(t *testing.T) {
+	const files, loads = 2 * inlineInputs, 30
+	for _, reach := range []int64{0, 3} {
+		tb := newTable(t)
+		for number := int64(1); number <= loads; number++ {
+			change := loadOf(int(number)*files, files)
+			change.Remove.Scope = target.WholeTable
+			next, err := tb.journal.Add(t.Context(), Commit{Change: change, Lasting: number - reach})
+			tb.must(err)
+			tb.reopen(next.Root())
+		}
+		var kept int64
+		for _, s := range tb.journal.root.InputSegments {
+			kept += s.Count
+		}
+		if kept > (reach+1)*files {
+			t.Errorf("with %d overwrites in reach, %d inputs are kept", reach, kept)
+		}
+		undone := map[int64]bool{}
+		for number := loads - reach + 1; number <= loads; number++ {
+			undone[number] = true
+		}
+		back, err := tb.journal.WithUndone(t.Context(), undone)
+		tb.must(err)
+		if loaded := collect(tb, back.Inputs(t.Context(), 0)); len(loaded) != files || loaded[0].Entry != loads-reach {
+			t.Errorf("after %d overwrites were taken back, %d inputs count", reach, len(loaded))
+		}
+		var failure error
+		for _, err := range back.Inputs(t.Context(), 1) {
+			failure = err
+		}
+		if !errors.Is(failure, ErrForgotten) {
+			t.Errorf("the first entry's inputs give %v", failure)
+		}
+	}
+}

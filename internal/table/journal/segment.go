@@ -132,8 +132,9 @@ func (j *Journal) readSegment(ctx context.Context, s segment) (itemReader, error
 	return itemReader{newBlockReader(object, s.Name, s.contents), func() { _ = object.Close() }, explain}, nil
 }
 
-// missing tells a segment that was lost from one that later commits have merged and removed.
-// Those leave segments under several later numbers, which runs that died do not.
+// missing explains why a segment is not there: it was lost, or this root is so old that later commits have removed it.
+// That takes several commits, each of which wrote a segment under its own number. Runs that died
+// also leave segments, but only under the one number that they all tried to take.
 func (j *Journal) missing(ctx context.Context, s segment) error {
 	later := map[int64]bool{}
 	for object, err := range j.objects.List(ctx, store.ListOptions{Prefix: Folder}) {
@@ -144,7 +145,8 @@ func (j *Journal) missing(ctx context.Context, s segment) error {
 			later[number] = true
 		}
 	}
-	// Of the replaced segments that stay, at most two lists' worth are this root's, and a commit writes at most two.
+	// A replaced segment stays until keptReplaced more are replaced. This root's two lists give at most 2*maxSegments
+	// of those. Later commits wrote the rest, at most two each.
 	if len(later) > (keptReplaced-2*maxSegments)/2 {
 		return fault.Mark(fault.ErrConflict, errors.New(
 			"other loads changed the table's record of its loads while it was being read; nothing was changed, and the command can be run again"))
