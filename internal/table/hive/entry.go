@@ -54,6 +54,10 @@ type header struct {
 	Rejected int64       `json:"rejected,omitempty"`
 	// Creates is set if there was no table, and no file.
 	Creates bool `json:"creates,omitempty"`
+	// OnlyAdds is set if the change brought rows and took none out, so that deleting its own files undoes it.
+	OnlyAdds bool `json:"only_adds,omitempty"`
+	// Mends is set for an entry of recovery's, which is no change in the table's history.
+	Mends bool `json:"mends,omitempty"`
 	// Reshapes is set if the definition need not extend the one before, so that files staged for that one may not fit.
 	Reshapes bool `json:"reshapes,omitempty"`
 	// Swaps is set if each partition's new files hold the rows of its old ones, and can take their place alone.

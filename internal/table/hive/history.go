@@ -76,7 +76,7 @@ func (s *tableSite) readLanded(ctx context.Context, number int64) (*entry, error
 	}
 	// Without a status, the entry is read only to learn whether the log reaches this far.
 	e, err := s.readEntry(ctx, number)
-	if err != nil || version == "" || e.Mode == recoverMode {
+	if err != nil || version == "" || e.Mends {
 		return nil, err
 	}
 	return e, nil

@@ -159,8 +159,11 @@ func (t *openTable) readJournal(ctx context.Context, v *view, head int64) (*jour
 
 // record adds the entry's change to the journal, and puts the new root in the entry.
 func (t *openTable) record(ctx context.Context, v *view, j *journal.Journal, e *entry) (*journal.Journal, error) {
-	commit := journal.Commit{Change: t.change, Number: e.Number, Time: e.Time, Files: e.fileCount()}
+	// Only what was added can be undone, so no overwrite ever is.
+	commit := journal.Commit{Change: t.change, Number: e.Number, Lasting: e.Number, Time: e.Time, Files: e.fileCount()}
 	e.Creates = !v.exists() && (v.definition == nil || !t.change.Extends())
+	widens := e.Reshapes && len(e.ownFiles()) > 0
+	e.OnlyAdds = !t.overwrites() && e.Undoes == 0 && (widens || !e.Reshapes && len(e.stale) == 0)
 	var err error
 	if e.Creates {
 		// Whatever the location still records is of a table that is no more.
@@ -227,7 +230,8 @@ func (s *tableSite) tendJournal(ctx context.Context, report *target.Recovery, ab
 			j = j.WithUnrecorded()
 		}
 		e := s.newEntry(head+1, loadKind, newRun())
-		e.Database, e.Table, e.Definition, e.Mode = stored.Database, stored.Table, stored.Definition, recoverMode
+		e.Database, e.Table, e.Definition = stored.Database, stored.Table, stored.Definition
+		e.Mode, e.Mends = recoverMode, true
 		e.carry(found, j)
 		return false, decided.append(ctx, s, e)
 	})
@@ -237,6 +241,7 @@ func (s *tableSite) tendJournal(ctx context.Context, report *target.Recovery, ab
 	outcome, err := s.publish(ctx, decided)
 	report.Warnings = append(report.Warnings, outcome.Warnings...)
 	if err == nil {
+		report.Abandoned++
 		report.Warnings = append(report.Warnings, fmt.Sprintf(
 			"the table goes on without the damaged part of its record of loads, %q; no row was changed, and --only-new may now ask for --since", lost))
 	}

@@ -93,7 +93,7 @@ func (s *tableSite) mendPartitions(ctx context.Context, report *target.Recovery)
 		if err != nil || len(e.updated) == 0 {
 			return true, err
 		}
-		e.Definition, e.Mode, e.Catalog = *v.definition, recoverMode, s.catalogName()
+		e.Definition, e.Mode, e.Mends, e.Catalog = *v.definition, recoverMode, true, s.catalogName()
 		e.Before = &formerTable{Location: v.table.Location, Definition: v.table.Definition}
 		found, err := s.findRoot(ctx, head)
 		if err != nil {

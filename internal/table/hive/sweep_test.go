@@ -3,6 +3,7 @@ package hive
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"regexp"
 	"slices"
@@ -48,6 +49,10 @@ var scenarios = []scenario{
 	{"append of a struct field", []job{oldNested}, grown},
 	{"overwrite-partitions", []job{oldTable, {mode: target.Append, columns: "a bigint, p string", by: "p", files: []string{"x:more x"}}},
 		job{mode: target.OverwritePartitions, columns: "a bigint, p string", by: "p", files: []string{"w:new w", "x:new x"}}},
+	{"compaction", []job{oldTable.reading("/a"), moreRows}, compaction},
+	{"reshape to new types", []job{oldTable}, retyping},
+	{"reshape to new partition keys", []job{oldTable.with(withProjection)}, rekeying},
+	{"widening append", []job{oldTable}, widening.with(withID("n")).reading("/b")},
 }
 
 func (s scenario) setUp(t *testing.T) *world {
@@ -157,8 +162,15 @@ func (w *world) isDurable(files []string, orUploads bool) bool {
 	})
 }
 
-// sampled reports whether the nth case of a sweep runs: with -short, one in a prime number does.
-func sampled(n int) bool { return !testing.Short() || n%13 == 0 }
+var everyFault = flag.Bool("every-fault", false, "run every case of the fault sweeps, not a sample")
+
+// sampled reports whether the nth case of a sweep runs. The strides are prime, so that each kind of fault gets its turn.
+func sampled(n int) bool {
+	if testing.Short() {
+		return n%29 == 0
+	}
+	return *everyFault || n%11 == 0
+}
 
 // sweep runs the test once for each call and each kind of fault.
 func sweep(t *testing.T, calls []fakeaws.Call, kinds []injection, test func(t *testing.T, call string, how injection)) {

@@ -65,15 +65,17 @@ func (t *openTable) readUndoable(ctx context.Context, number int64) (*entry, err
 		return nil, cannotUndo(number, "table %s has no such change; `athenaload history` lists those that it has", t.Name())
 	case !t.isNamed(e.Database, e.Table):
 		return nil, cannotUndo(number, "it changed the table %q in the database %q", e.Table, e.Database)
-	case e.Mode == target.Undo:
+	case e.Undoes != 0:
 		return nil, cannotUndo(number, "it is an undo, which deleted its files; load the inputs of entry %d again", e.Undoes)
-	case e.Creates:
-	case e.Mode == target.Overwrite || e.Mode == target.OverwritePartitions:
-		return nil, cannotUndo(number, "it is an %s, and a Hive table does not keep the files that one replaces", e.Mode)
-	case !slices.Contains([]target.Mode{target.Append, target.Error, target.Ignore}, e.Mode), len(e.stale) > 0 && len(e.ownFiles()) == len(e.files):
-		return nil, cannotUndo(number, "it did more than add rows, and a Hive table does not keep the files that a change removes")
+	case !e.Creates && !e.onlyAdds():
+		return nil, cannotUndo(number, "the %s did more than add rows, and a Hive table does not keep the files that a change replaces", e.Mode)
 	}
 	return e, nil
+}
+
+// onlyAdds is OnlyAdds, also for an entry of the first release, which tells that only by its mode.
+func (e *entry) onlyAdds() bool {
+	return e.OnlyAdds || e.Journal == nil && target.Request{Mode: e.Mode}.Change().Remove.Scope == target.Nothing
 }
 
 // checkUndone makes sure that the live objects are the very files of the load that is being undone.

@@ -58,7 +58,7 @@ func TestWhatCannotBeUndone(t *testing.T) {
 		w.loaded(byP(target.Append, "z:bad"))
 		w.loaded(undoing(5))
 		for entry, reason := range []string{
-			"no such change", "rewritten or removed", "rewritten or removed", "an overwrite,", "an overwrite-partitions", "", "an undo", "no such change",
+			"no such change", "rewritten or removed", "rewritten or removed", "the overwrite did", "the overwrite-partitions did", "", "an undo", "no such change",
 		} {
 			for _, tweak := range []func(*target.Request){readOnly, force} {
 				if _, err := w.load(undoing(int64(entry)).with(tweak)); reason != "" {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -26,7 +25,6 @@ import (
 	"github.com/athenaload/athenaload/internal/store/open"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
-	"github.com/athenaload/athenaload/internal/write/datafile"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
 	"github.com/athenaload/athenaload/writers"
@@ -88,6 +86,8 @@ type job struct {
 	inputs      target.Inputs
 	// undoes makes the job an undo of that entry.
 	undoes int64
+	// rewrites is set by rewriting.
+	rewrites []string
 }
 
 func (w *world) must(err error) {
@@ -151,6 +151,11 @@ func (w *world) stage(ctx context.Context, j job) (target.Stage, target.Skip, er
 		return nil, skip, nil
 	}
 	table.(*openTable).change.Notes.Inputs = j.inputs
+	if j.rewrites != nil && j.mode != target.Compact {
+		if _, err := table.State().Contents.Reshape(w.definition(j)); err != nil {
+			return nil, "", err
+		}
+	}
 	stage, err := table.Begin(ctx, w.definition(j))
 	if err != nil {
 		return nil, "", err
@@ -162,15 +167,13 @@ func (w *world) stage(ctx context.Context, j job) (target.Stage, target.Skip, er
 		if j.by != "" {
 			p.Values = typedValues(strings.Split(values, ","))
 		}
-		file, err := stage.Create(ctx, p, sequences[values])
+		if err := stageFile(ctx, stage, p, sequences[values], body); err != nil {
+			return nil, "", errors.Join(err, stage.Abort(ctx))
+		}
 		sequences[values]++
-		if err == nil {
-			_, err = io.WriteString(file, body)
-		}
-		if err == nil {
-			err = file.Finish(datafile.Stats{})
-		}
-		if err != nil {
+	}
+	if j.rewrites != nil {
+		if err := stageRewritten(ctx, j, table.(*openTable), stage); err != nil {
 			return nil, "", errors.Join(err, stage.Abort(ctx))
 		}
 	}
