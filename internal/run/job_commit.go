@@ -72,7 +72,7 @@ func (j *sharedJob) commitShards(ctx context.Context, report *Report) (target.Ou
 		return target.Outcome{}, err
 	}
 	rows, outputs, err := j.addUpShards(ctx, d)
-	report.Rows, report.Rejected = rows.count.Rows, rows.count.Rejected
+	report.Rows, report.Rejected, report.Filtered = rows.count.Rows, rows.count.Rejected, rows.count.Filtered
 	if err != nil {
 		return target.Outcome{}, err
 	}

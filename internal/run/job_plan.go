@@ -182,6 +182,9 @@ func (p planner) digest(settings []byte, shards int) (string, error) {
 // repeats reports whether a draft asks for what an open plan does. Another
 // release may have spelled the plan's settings, so they are compared as they are read.
 func (p planner) repeats(open, draft job.Plan) bool {
+	if open.Digest == draft.Digest {
+		return true
+	}
 	var stored planSettings
 	if json.Unmarshal(open.Settings, &stored) != nil {
 		return false
@@ -301,7 +304,7 @@ func (p planner) writeShards(ctx context.Context, table target.Table, plan *job.
 	}
 	// The lines of a range are counted from its own start, which would be no provenance.
 	options := s.inputOptions(ctx)
-	options.Whole = d.definition.Remembered.Provenance
+	options.Whole, options.Envelope = d.definition.Remembered.Provenance, d.shaping.Envelope()
 	writes, writing := errgroup.WithContext(ctx)
 	writes.SetLimit(p.folder.InputsAtOnce(*plan))
 	err = input.Split(ctx, p.sources.list, plan.Shards, options, func(shard int, sources []input.Source) error {

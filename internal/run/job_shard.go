@@ -109,7 +109,7 @@ func (j *sharedJob) inferShard(ctx context.Context, shard int, done *ShardReport
 	if err != nil {
 		return err
 	}
-	report.Rows, report.Rejected = found.Rows, found.Rejected
+	report.Rows, report.Rejected, report.Filtered = found.Rows, found.Rejected, found.Filtered
 	if err := j.refresh(ctx); err != nil {
 		return err
 	}
@@ -196,7 +196,8 @@ func (j *sharedJob) stageShard(ctx context.Context, shard int, done *ShardReport
 		}
 	}
 	if err == nil {
-		report.Rows, report.Rejected, report.Files, report.Bytes = counted.Rows, counted.Rejected, counted.Files, counted.Bytes
+		report.Rows, report.Rejected, report.Filtered = counted.Rows, counted.Rejected, counted.Filtered
+		report.Files, report.Bytes = counted.Files, counted.Bytes
 	}
 	return err
 }
@@ -222,9 +223,10 @@ func (j *sharedJob) encode(ctx context.Context, shard int, report *Report) (job.
 	}
 	stage, rows, err := j.session.stage(ctx, r, table, l, nil, report)
 	if err != nil {
-		report.Rows, report.Rejected = r.tally.Rows, r.tally.Rejected
+		report.Rows, report.Rejected, report.Filtered = r.tally.Rows, r.tally.Rejected, r.tally.Filtered
 		return job.Output{}, err
 	}
+	report.warn(list.Warnings()...)
 	own := job.Output{Count: r.shardCount(), Files: rows.files, Bytes: rows.bytes}
 	for _, p := range rows.partitions {
 		own.Partitions = append(own.Partitions, p.Values)

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/input"
+	"github.com/athenaload/athenaload/internal/shape"
 )
 
 // Input is a path, or a stream under a name for messages.
@@ -16,6 +18,8 @@ type Input struct {
 	Open func() (r io.Reader, release func())
 	// LinesBefore counts the lines that earlier loads took from the same stream.
 	LinesBefore int64
+	// Framed says that the stream is plain UTF-8 with one record a line.
+	Framed bool
 }
 
 // sources is the files, objects and streams that a load's inputs lead to. It must be closed.
@@ -39,7 +43,8 @@ func (s *Session) listMemory() int64 { return min(max(s.budget.Uploads/8, 256<<1
 // findSources returns the sources so far with an error too, so that they can be closed.
 func (s *Session) findSources(ctx context.Context, inputs []Input, report *Report) (*sources, error) {
 	in := &sources{list: input.ListOf(), own: newOwnFiles(s.settings), finder: input.NewFinder(input.FindOptions{
-		S3: s.connection.forInputs(ctx), AllowEmpty: s.settings.OnlyNew, Memory: s.listMemory(), TempDir: s.process.TempDir,
+		S3: s.connection.forInputs(ctx), AllowEmpty: s.settings.OnlyNew, Exclude: s.settings.Exclude,
+		Memory: s.listMemory(), TempDir: s.process.TempDir,
 	})}
 	chosen := input.NewListBuilder(s.process.TempDir, s.listMemory())
 	defer func() { _ = chosen.Close() }() // It holds only a temporary file.
@@ -49,7 +54,7 @@ func (s *Session) findSources(ctx context.Context, inputs []Input, report *Repor
 		}
 	}
 	if s.settings.OnlyNew {
-		return in, nil
+		return in, in.keepData(s.settings.Source, report)
 	}
 	for found, err := range in.finder.All(ctx) {
 		if err != nil {
@@ -66,7 +71,27 @@ func (s *Session) findSources(ctx context.Context, inputs []Input, report *Repor
 			return in, err
 		}
 	}
-	return in, in.setList(ctx, chosen, report)
+	if err := in.setList(ctx, chosen, report); err != nil {
+		return in, err
+	}
+	if len(inputs) > 0 && len(s.settings.Exclude) > 0 && in.list.Len()+report.SkippedInputs == 0 {
+		return in, fault.Config("--exclude leaves out every file of the inputs; narrow its globs")
+	}
+	return in, in.keepData(s.settings.Source, report)
+}
+
+// keepData leaves out the files that hold no data in a producer's export, unless they were named.
+func (in *sources) keepData(producer string, report *Report) error {
+	if producer == "" {
+		return nil
+	}
+	holdsNoData := func(source input.Source) bool {
+		return source.Depth > 0 && shape.HoldsNoData(producer, filepath.ToSlash(source.Path))
+	}
+	in.finder.LeaveOut(holdsNoData)
+	err := in.list.Remove(holdsNoData)
+	report.Inputs = in.list.Files()
+	return err
 }
 
 // findInput gives a stream to the list, and a path to the finder.
@@ -78,7 +103,7 @@ func (s *Session) findInput(ctx context.Context, in *sources, number int, given 
 		r, release := given.Open()
 		in.releases = append(in.releases, release)
 		source := input.FromReader(given.Name, r)
-		source.LinesBefore = given.LinesBefore
+		source.LinesBefore, source.Framed = given.LinesBefore, given.Framed
 		return chosen.Add(input.Found{Source: source, Input: number})
 	case given.Name == "":
 		return fault.Config("an input's path is empty")
@@ -124,6 +149,9 @@ func (in *sources) paths() []string {
 func (s *Session) inputOptions(ctx context.Context) input.Options {
 	return input.Options{
 		ChunkSize: s.budget.Chunk, Records: s.settings.Records, Encoding: s.settings.Encoding, TempDir: s.process.TempDir, S3: s.connection.forInputs(ctx),
+		Exclude: s.settings.Exclude, IgnoreFolderKeys: s.settings.IgnoreFolderKeys,
+		// Unpacking takes well under half the time of a load.
+		Workers: s.budget.Workers / 2,
 	}
 }
 

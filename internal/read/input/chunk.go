@@ -1,10 +1,9 @@
 package input
 
 import (
-	"fmt"
+	"slices"
 	"sort"
 
-	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
 )
 
@@ -35,6 +34,8 @@ type Chunk struct {
 
 	// joined has the sources after the first.
 	joined []joinedSource
+	// count is the number of lines in Data.
+	count int
 }
 
 // FolderKey is a folder named key=value, with its escapes undone.
@@ -66,6 +67,31 @@ func (c *Chunk) Origin(line int64) Origin {
 	return Origin{source.input, source.file, line - source.shift}
 }
 
+func (c *Chunk) shiftLines(by int64) {
+	c.Line += by
+	for i := range c.Lines {
+		c.Lines[i] += by
+	}
+}
+
+// join adds the first chunk of another source, if the two are alike and fit in size bytes.
+func (c *Chunk) join(next *Chunk, size int) bool {
+	alike := (c.Lines == nil) == (next.Lines == nil) && c.Converted == next.Converted && slices.Equal(c.Folders, next.Folders)
+	if !alike || len(c.Data)+len(next.Data) > size || c.count+next.count > maxLines {
+		return false
+	}
+	first := c.Line + int64(c.count)
+	if c.Lines != nil {
+		// The last record has fewer line breaks than the chunk has bytes.
+		first = c.Lines[len(c.Lines)-1] + int64(len(c.Data))
+	}
+	shift := first - next.Line
+	next.shiftLines(shift)
+	c.joined = append(c.joined, joinedSource{next.Input, next.File, first, shift})
+	c.Data, c.Lines, c.count = append(reserve(c.Data, len(next.Data)), next.Data...), append(c.Lines, next.Lines...), c.count+next.count
+	return true
+}
+
 // The pieces of junk that stand for a comma too many.
 const (
 	strayComma = ","
@@ -82,23 +108,6 @@ func (c *Chunk) Explain(text []byte) (reason, remedy string) {
 		return "malformed JSON: a comma stands where a record should start", "remove the comma"
 	}
 	return "", ""
-}
-
-// damageError is damage that leaves no way to go on, whatever is done with bad records.
-// It is a fault.ErrBadRecord.
-type damageError struct {
-	Input  string
-	Line   int64
-	Reason string
-}
-
-func (e *damageError) Error() string {
-	return fmt.Sprintf("%s, line %d: %s", e.Input, e.Line, e.Reason)
-}
-func (e *damageError) Unwrap() error { return fault.ErrBadRecord }
-
-func tooLarge(input string, line int64) *damageError {
-	return &damageError{input, line, "the record passes the limit of 64 MiB; if it is a wrapper around the records, name their array with --records"}
 }
 
 // reserve returns data with room for n more bytes, a final newline and the padding.

@@ -2,11 +2,9 @@ package input
 
 import (
 	"bytes"
-	"fmt"
+	"cmp"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -15,59 +13,76 @@ import (
 )
 
 var (
-	newline   = []byte{'\n'}
-	utf8BOM   = []byte("\xef\xbb\xbf")
-	gzipMagic = []byte("\x1f\x8b")
-	zstdMagic = []byte("\x28\xb5\x2f\xfd")
+	newline = []byte{'\n'}
+	utf8BOM = []byte("\xef\xbb\xbf")
 )
 
 // decoder turns stored bytes into UTF-8. It keeps its buffers from one source to the next.
 type decoder struct {
 	charset encoding.Encoding // nil for UTF-8
+	// awaitRoom is called before a codec that needs much memory is started.
+	awaitRoom func() error
 	// Two layers, because Firehose compresses CloudWatch's gzip again.
 	layers          [2]layer
 	stored, decoded text
-	plain           bool // the source last opened needed no decompression or decoding
-	converted       bool // it was decoded from another character set
+	opened          []*unpacker   // those of the present source
+	inflater        io.ReadCloser // for the members of a zip archive
+	converted       bool          // the source last decoded is in another character set
+	oversized       bool          // a layer holds too much memory to keep
 }
 
-type layer struct {
-	gzip *gzip.Reader
-	zstd *zstd.Decoder
-	text text
-}
-
-func newDecoder(charset string) (*decoder, error) {
-	if charset == "" {
-		return &decoder{}, nil
+// findCharset returns nil for UTF-8, whose decoder would hide invalid bytes from the scanner.
+func findCharset(name string) (encoding.Encoding, error) {
+	if name == "" {
+		return nil, nil
 	}
-	found, err := htmlindex.Get(charset)
+	found, err := htmlindex.Get(name)
 	if err != nil {
-		return nil, fault.Config("--encoding %q is unknown; use a name such as utf-8, utf-16le, utf-16be, latin1, windows-1252, shift_jis or gbk", charset)
+		return nil, fault.Config("--encoding %q is unknown; use a name such as utf-8, utf-16le, utf-16be, latin1, windows-1252, shift_jis or gbk", name)
 	}
-	name, _ := htmlindex.Name(found)
-	if name == "utf-8" {
-		// Its decoder would hide invalid bytes from the scanner.
-		return &decoder{}, nil
+	if canonical, _ := htmlindex.Name(found); canonical == "utf-8" {
+		return nil, nil
 	}
-	return &decoder{charset: found}, nil
+	return found, nil
 }
 
-func (d *decoder) open(stored io.Reader, name string) (*text, error) {
-	return d.unwrap(d.stored.reset(stored), name)
-}
-
-// unwrap returns the text inside t, which is d.stored.
-func (d *decoder) unwrap(t *text, name string) (*text, error) {
-	head, err := t.peek(magicWindow)
-	for i := 0; err == nil && i < len(d.layers) && isCompressed(head); i++ {
-		if t, err = d.layers[i].open(t, head); err == nil {
-			head, err = t.peek(magicWindow)
+// unpack undoes the compression of t, if it has any. It also returns the first bytes of the result.
+// If eager, a stream that is cut off gives all that it can, and endSource reports the fault.
+func (d *decoder) unpack(t *text, eager bool) (*text, []byte, error) {
+	for i := 0; ; i++ {
+		head, err := t.peekUntil(firstWindow, showsKind)
+		head = head[:min(len(head), magicWindow)]
+		found := codecOf(head)
+		if err != nil || found == "" || i == len(d.layers) {
+			return t, head, err
 		}
+		if found.needsMuchMemory(head) {
+			d.oversized = true
+			if err := d.awaitRoom(); err != nil {
+				return nil, nil, err
+			}
+		}
+		unpacked, err := d.layers[i].open(found, t)
+		if err != nil {
+			return nil, nil, err
+		}
+		unpacked.defersCutOff = eager
+		d.opened = append(d.opened, unpacked)
+		t = d.layers[i].text.derive(unpacked, t)
 	}
-	if err != nil {
-		return nil, err
-	}
+}
+
+// showsKind reports whether the first bytes of a slow stream tell what it holds.
+func showsKind(head []byte) bool {
+	start := trimGap(head)
+	startsJSON := len(start) > 1 && bytes.IndexByte([]byte{'{', '[', recordSeparator}, start[0]) >= 0
+	// The name that starts a tar archive has no line break, and text in UTF-16 has a zero beside each bracket.
+	isText := bytes.Contains(head, newline) || bytes.Contains(head, []byte("{\x00")) || bytes.Contains(head, []byte("\x00{"))
+	return startsJSON || codecOf(head) != "" && len(head) > 4 || len(head) >= longestMagic && isText || len(head) >= magicWindow
+}
+
+// decode returns the text of t, which is unpacked and starts with head, as UTF-8.
+func (d *decoder) decode(t *text, head []byte, name string) (*text, error) {
 	if reason := foreignBinary(head, d.charset != nil); reason != "" {
 		return nil, &damageError{name, 1, reason}
 	}
@@ -76,19 +91,12 @@ func (d *decoder) unwrap(t *text, name string) (*text, error) {
 	case bytes.HasPrefix(head, utf8BOM):
 		t.skip(len(utf8BOM))
 		charset = nil
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), bytes.HasPrefix(head, []byte("\xfe\xff")):
+	case hasPrefix(head, "\xff\xfe"), hasPrefix(head, "\xfe\xff"):
 		charset = unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM) // The mark gives the order.
 	}
-	if charset != nil {
-		t = d.decoded.reset(charset.NewDecoder().Reader(t))
-	}
 	d.converted = charset != nil
-	d.plain = t == &d.stored
-	if head, err = t.peek(firstWindow); err != nil {
-		return nil, err
-	}
-	if reason := foreignText(head); reason != "" {
-		return nil, &damageError{name, 1, reason}
+	if d.converted {
+		t = d.decoded.derive(charset.NewDecoder().Reader(t), t)
 	}
 	return t, nil
 }
@@ -97,6 +105,7 @@ func (d *decoder) unwrap(t *text, name string) (*text, error) {
 func (d *decoder) openRange(stored io.Reader, source Source) (*text, error) {
 	span := source.span()
 	t := d.stored.reset(&ownedLines{from: stored, left: span.End - span.Start, skipping: source.Range.Start > 0})
+	d.converted = false
 	head, err := t.peek(len(utf8BOM))
 	if source.Range.Start == 0 && bytes.Equal(head, utf8BOM) {
 		t.skip(len(utf8BOM))
@@ -104,61 +113,23 @@ func (d *decoder) openRange(stored io.Reader, source Source) (*text, error) {
 	return t, err
 }
 
+// endSource follows a source's last byte. It lets go of what is too large to keep for the next.
+func (d *decoder) endSource() (err error) {
+	for _, u := range d.opened {
+		err = cmp.Or(err, u.cutOff)
+	}
+	d.opened = nil
+	if d.oversized {
+		d.close()
+	}
+	return err
+}
+
 func (d *decoder) close() {
 	for i := range d.layers {
 		if l := &d.layers[i]; l.zstd != nil {
 			l.zstd.Close()
-			l.zstd = nil
 		}
 	}
-}
-
-func isCompressed(head []byte) bool {
-	skippableFrame := len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18"
-	return bytes.HasPrefix(head, gzipMagic) || bytes.HasPrefix(head, zstdMagic) || skippableFrame
-}
-
-func (l *layer) open(from io.Reader, head []byte) (_ *text, err error) {
-	var unpacked unpacker
-	if bytes.HasPrefix(head, gzipMagic) {
-		if l.gzip == nil {
-			l.gzip = new(gzip.Reader)
-		}
-		unpacked = unpacker{"gzip", l.gzip}
-		err = l.gzip.Reset(from)
-	} else {
-		if l.zstd == nil {
-			// Without concurrency it reads only during Read, as Rewind needs.
-			if l.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)); err != nil {
-				return nil, err
-			}
-		}
-		unpacked = unpacker{"zstd", l.zstd}
-		err = l.zstd.Reset(from)
-	}
-	if err != nil {
-		return nil, unpacked.explain(err)
-	}
-	return l.text.reset(unpacked), nil
-}
-
-// unpacker names the codec in its errors.
-type unpacker struct {
-	codec string
-	from  io.Reader
-}
-
-func (u unpacker) Read(p []byte) (int, error) {
-	n, err := u.from.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
-		err = u.explain(err)
-	}
-	return n, err
-}
-
-func (u unpacker) explain(err error) error {
-	if err == io.ErrUnexpectedEOF || err == io.EOF { //nolint:errorlint // wrapped ones are the source's own
-		return fmt.Errorf("the %s stream is cut off (%w); fetch or write it again", u.codec, io.ErrUnexpectedEOF)
-	}
-	return fmt.Errorf("unpack %s: %w", u.codec, err)
+	*d = decoder{charset: d.charset, awaitRoom: d.awaitRoom}
 }

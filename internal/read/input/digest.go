@@ -3,6 +3,7 @@ package input
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"math/bits"
 
@@ -68,30 +69,30 @@ func (d *digester) Read(p []byte) (int, error) {
 }
 
 // finish reads whatever of the source nobody has asked for.
-func (d *digester) finish() (Digest, error) {
+func (d *digester) finish(ctx context.Context) (Digest, error) {
 	if d.left == 0 {
 		return d.sum, nil
 	}
-	_, err := io.CopyN(io.Discard, d, d.before+d.left)
+	_, err := io.CopyN(io.Discard, cancellable{ctx, d}, d.before+d.left)
 	return d.sum, err
 }
 
 // Digests reads files and objects only to take their digests.
 func Digests(ctx context.Context, files []Source, options Options) ([]Digest, error) {
-	r, err := NewReader(ctx, ListOf(files...), options)
+	list := ListOf(files...)
+	options.onlyDigests = true
+	r, err := NewReader(ctx, list, options)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = r.Close() }() // They were only read.
-	digests := make([]Digest, len(files))
-	for i := range files {
-		if _, err = r.openNext(); err == nil {
-			digests[i], err = r.digester.finish()
-		}
-		if err != nil {
-			return nil, r.explain(err)
-		}
-		r.closeSource()
+	if err := r.Next(new(Chunk)); !errors.Is(err, io.EOF) {
+		return nil, err
 	}
-	return digests, nil
+	var digests []Digest
+	err = list.EachDigest(func(_ Source, digest Digest) error {
+		digests = append(digests, digest)
+		return nil
+	})
+	return digests, err
 }

@@ -1,70 +1,89 @@
 package input
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
-	"iter"
 )
 
 // documentFramer tells records apart by their brackets, and writes each as one line.
-// It is a recursive descent that runs as a coroutine, and pauses when a chunk is full.
 type documentFramer struct {
 	cursor
-	records   string
-	chunkSize int
+	// records is the path of a wrapper's array. If it is an envelope's, documents without it are records.
+	records    string
+	isEnvelope bool
+	chunkSize  int
 
-	chunk  *Chunk // the caller's, and valid only during next
-	resume func() (struct{}, bool)
-	pause  func(struct{}) bool
-	stop   func()
-	err    error
+	chunk   *Chunk
+	deliver func() error
 
-	token []byte // a wrapper's key or value
+	inSequence bool   // the text is an RFC 7464 sequence
+	token      []byte // a wrapper's key or value
 }
 
-var errStopped = errors.New("the input was closed")
-
-func newDocumentFramer(name string, t *text, options Options) *documentFramer {
-	f := &documentFramer{cursor: cursor{name: name, text: t, line: 1}, records: options.Records, chunkSize: options.ChunkSize}
-	f.resume, f.stop = iter.Pull(func(pause func(struct{}) bool) {
-		f.pause = pause
-		f.err = f.documents()
-	})
-	return f
+func newDocumentFramer(name string, t *text, options *Options) *documentFramer {
+	return &documentFramer{
+		cursor: cursor{name: name, text: t, line: 1}, chunkSize: options.ChunkSize,
+		records: cmp.Or(options.Records, options.Envelope), isEnvelope: options.Records == "" && options.Envelope != "",
+	}
 }
 
-func (f *documentFramer) close() { f.stop() }
+// run fills c and calls deliver, again and again. It ends with io.EOF if the text is sound.
+func (f *documentFramer) run(c *Chunk, deliver func() error) error {
+	f.chunk, f.deliver, f.text.onStall = c, deliver, f.flushEarly
+	f.startChunk()
+	err := f.documents()
+	return cmp.Or(f.flush(), err)
+}
 
-func (f *documentFramer) next(c *Chunk) error {
+func (f *documentFramer) startChunk() {
+	c := f.chunk
 	if cap(c.Data) > keptStore {
 		c.Data = nil
 	}
 	// The eighth holds the record that crosses the chunk size.
 	c.Data, c.Lines = reserve(c.Data[:0], f.chunkSize+f.chunkSize/8), c.Lines[:0]
-	f.chunk = c
-	f.resume()
-	f.chunk = nil
+}
+
+func (f *documentFramer) flush() error {
+	c := f.chunk
 	if len(c.Lines) == 0 {
-		return f.err
+		return nil
 	}
-	c.Line = c.Lines[0]
-	return nil
+	c.Line, c.count = c.Lines[0], len(c.Lines)
+	err := f.deliver()
+	f.startChunk()
+	return err
+}
+
+// flushEarly delivers a copy of the records so far, since part of the next may lie behind them.
+func (f *documentFramer) flushEarly() error {
+	c := f.chunk
+	if len(c.Lines) > 0 {
+		c.Data = append(reserve(nil, len(c.Data)), c.Data...)
+	}
+	return f.flush()
 }
 
 // documents reads the whole text. It ends with io.EOF if that is sound.
 func (f *documentFramer) documents() error {
+	allWrapped := f.records != "" && !f.isEnvelope
 	for {
 		c, err := f.skipSpace()
 		switch {
 		case err != nil:
 		case c == utf8BOM[0] && f.text.skipMark():
-		case c == '[' && f.records != "":
+		case c == recordSeparator:
+			f.inSequence = true
+			f.advance()
+		case c == '[' && allWrapped:
 			err = f.elements(f.wrapper)
-		case f.records != "":
+		case allWrapped, c == '{' && f.isEnvelope && f.atEnvelope():
 			err = f.wrapper(c)
 		case c == '[':
 			err = f.array()
+		case f.inSequence:
+			err = f.record(f.sequenced)
 		case c == '{':
 			err = f.record(f.nested)
 		default:
@@ -97,8 +116,10 @@ func (f *documentFramer) array() error {
 				commaLine = f.line
 			}
 			f.advance()
-			if state == afterComma || state == atStart && c == ',' {
-				err = f.emit(append(reserve(f.chunk.Data, 1), ','), commaLine)
+			if state == afterComma && c == ']' {
+				err = f.emit(append(reserve(f.chunk.Data, len(lastComma)), lastComma...), commaLine)
+			} else if state == afterComma || state == atStart && c == ',' {
+				err = f.emit(append(reserve(f.chunk.Data, len(strayComma)), strayComma...), commaLine)
 			}
 			if c == ']' {
 				return err
@@ -124,10 +145,14 @@ func (f *documentFramer) array() error {
 
 // record emits what take appends. After an error the chunk holds only the records before it.
 func (f *documentFramer) record(take func([]byte) ([]byte, error)) error {
-	line := f.line
+	line, before := f.line, len(f.chunk.Data)
 	data, err := take(f.chunk.Data)
 	if err != nil {
 		return err
+	}
+	if len(f.chunk.Data) < before {
+		// The records before this one were delivered while it was being read.
+		data = append(reserve(f.chunk.Data, len(data)-before), data[before:]...)
 	}
 	return f.emit(data, line)
 }
@@ -135,8 +160,8 @@ func (f *documentFramer) record(take func([]byte) ([]byte, error)) error {
 func (f *documentFramer) emit(data []byte, line int64) error {
 	f.chunk.Data = append(data, '\n')
 	f.chunk.Lines = append(f.chunk.Lines, line)
-	if len(f.chunk.Data) >= f.chunkSize && !f.pause(struct{}{}) {
-		return errStopped
+	if len(f.chunk.Data) >= f.chunkSize || len(f.chunk.Lines) == maxLines {
+		return f.flush()
 	}
 	return nil
 }
@@ -152,7 +177,7 @@ type cursor struct {
 // window returns the unread bytes that are at hand: at least one, or an error.
 func (c *cursor) window() ([]byte, error) {
 	if len(c.text.pending) == 0 {
-		if _, err := c.text.peek(firstWindow); err != nil {
+		if _, err := c.text.peekUntil(firstWindow, func([]byte) bool { return true }); err != nil {
 			return nil, err
 		}
 		if len(c.text.pending) == 0 {
@@ -233,7 +258,7 @@ func (c *cursor) strayText(out []byte) ([]byte, error) {
 	var closer byte
 	out, err := c.until(out, func(b byte) bool {
 		switch {
-		case b == '\n' || b == '\r':
+		case b == '\n' || b == '\r' || b == recordSeparator:
 			return true
 		case quoted:
 			quoted, escaped = escaped || b != '"', !escaped && b == '\\'

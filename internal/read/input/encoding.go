@@ -18,7 +18,8 @@ func (s Source) appendTo(record []byte) []byte {
 	}
 	record = binary.BigEndian.AppendUint64(record, uint64(size))
 	record = binary.BigEndian.AppendUint64(record, uint64(s.ModTime))
-	for _, text := range []string{s.Name, unless(s.Name, s.Path), unless(s.Path, s.Real), s.ETag, s.VersionID} {
+	record = binary.BigEndian.AppendUint16(record, uint16(s.Depth))
+	for _, text := range []string{s.Name, unless(s.Name, s.Path), unless(s.Path, s.Real), s.ETag, s.VersionID, s.Identity} {
 		record = appendText(record, text)
 	}
 	return record
@@ -36,8 +37,9 @@ func decodeSource(record []byte) Source {
 	if s.Size < 0 {
 		s.Size, s.Stream = 0, true
 	}
-	texts := string(record[16:])
-	for _, text := range []*string{&s.Name, &s.Path, &s.Real, &s.ETag, &s.VersionID} {
+	s.Depth = int(binary.BigEndian.Uint16(record[16:]))
+	texts := string(record[18:])
+	for _, text := range []*string{&s.Name, &s.Path, &s.Real, &s.ETag, &s.VersionID, &s.Identity} {
 		*text, texts, _ = strings.Cut(texts, "\x00")
 	}
 	s.Path = cmp.Or(s.Path, s.Name)

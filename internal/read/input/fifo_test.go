@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -101,4 +102,27 @@ func TestHardLinksAreSeparateInputs(t *testing.T) {
 	must(0, os.Link("in/a", "IN/a"))
 	must(0, os.Link("in/a", "in/A"))
 	checkFinds(t, "", Options{}, []findCase{{args: "in IN", want: "in/A in/a in/b IN/a"}})
+}
+
+func TestBrokenLinksAreNamedAndLeftOut(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile("in/a", "{}")
+	must(0, os.Symlink("gone", "in/b"))
+	must(0, os.Symlink("c", "in/c"))
+	for _, arg := range []string{"in", "in/*", "in/**"} {
+		sources, warnings, err := findAll(t.Context(), nil, arg)
+		if err != nil || len(sources) != 1 || len(warnings) != 1 || !strings.HasPrefix(warnings[0], `skipped "in/b", "in/c", because a symbolic link`) {
+			t.Errorf("%s: %d sources, %q, %v", arg, len(sources), warnings, err)
+		}
+	}
+}
+
+func TestAReplacedFileHasAnotherStamp(t *testing.T) {
+	t.Chdir(t.TempDir())
+	old, next := writeFile("a", `{"a":1}`), writeFile("b", `{"a":2}`)
+	must(0, os.Chtimes(next.Path, time.Time{}, time.Unix(0, old.ModTime)))
+	must(0, os.Rename(next.Path, old.Path))
+	if now := must(find(t.Context(), "a", nil))[0]; now.Stamp() == old.Stamp() || now.ModTime != old.ModTime {
+		t.Errorf("the stamp was %s, and is %s", old.Stamp(), now.Stamp())
+	}
 }

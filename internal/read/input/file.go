@@ -12,11 +12,11 @@ var errChanged = errors.New("it changed during the load; load it again when noth
 type pinnedFile struct {
 	*io.SectionReader
 	file          *os.File // nil for bytes in memory
-	owned         bool
+	owned, ended  bool
 	size, modTime int64
 }
 
-func openFile(source Source) (io.ReadCloser, error) {
+func openFile(source Source) (*pinnedFile, error) {
 	pinned := &pinnedFile{size: source.Size, modTime: source.ModTime}
 	if source.section != nil {
 		outer, start, length := source.section.Outer()
@@ -37,7 +37,21 @@ func openFile(source Source) (io.ReadCloser, error) {
 
 // Read checks after every read, so that no byte of a later version is passed on.
 func (f *pinnedFile) Read(p []byte) (int, error) {
+	if f.ended {
+		return 0, io.EOF
+	}
 	n, err := f.SectionReader.Read(p)
+	at, _ := f.Seek(0, io.SeekCurrent) // A section only counts.
+	n, err = f.check(n, err)
+	f.ended = err == nil && at == f.Size()
+	return n, err
+}
+
+func (f *pinnedFile) ReadAt(p []byte, offset int64) (int, error) {
+	return f.check(f.SectionReader.ReadAt(p, offset))
+}
+
+func (f *pinnedFile) check(n int, err error) (int, error) {
 	if f.file != nil {
 		info, err := f.file.Stat()
 		if err != nil {

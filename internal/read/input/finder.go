@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -22,6 +24,8 @@ type FindOptions struct {
 	S3 func() (*s3.Client, error)
 	// AllowEmpty accepts a folder, prefix or glob that has no files.
 	AllowEmpty bool
+	// Exclude leaves out files, even those that are named. An input whose files are all left out is not empty.
+	Exclude Exclusions
 	// Memory bounds what is held; the rest goes to TempDir.
 	Memory  int64
 	TempDir string
@@ -40,9 +44,11 @@ type Finder struct {
 
 	// input and files are the number of the input being scanned, and how many files it has led to.
 	input, files int
+	// picksOut, if set, picks the sources that All passes over.
+	picksOut func(Source) bool
 	// failed is the first failure to keep a record, which is no fault of an input.
-	failed  error
-	skipped skippedNames
+	failed          error
+	skipped, broken skippedNames
 }
 
 // Found is a source, and how a load came to it.
@@ -59,6 +65,7 @@ const (
 	fileRecord byte = iota
 	folderRecord
 	skippedRecord
+	brokenLinkRecord
 )
 
 // How an input led to a file. A file's own name goes before a link to it, so that
@@ -77,6 +84,9 @@ func NewFinder(options FindOptions) *Finder {
 // Find adds what the input with that number leads to. Arg is a file, folder or glob,
 // or an s3:// object, prefix or glob. A name that exists is never taken for a glob.
 func (f *Finder) Find(ctx context.Context, input int, arg string) (err error) {
+	if err := f.options.Exclude.check(); err != nil {
+		return err
+	}
 	f.input, f.files = input, 0
 	if place := location.Parse(arg); place.OnS3() {
 		err = f.scanS3(ctx, place)
@@ -104,7 +114,19 @@ func (f *Finder) keep(record []byte) {
 	}
 }
 
+// excludes reports whether a file or folder is left out. Its path from the input has depth parts.
+func (f *Finder) excludes(depth int, name, path string) bool {
+	if len(f.options.Exclude) == 0 || !f.options.Exclude.match(lastParts(filepath.ToSlash(name), max(depth, 1)), name, path) {
+		return false
+	}
+	f.files++
+	return true
+}
+
 func (f *Finder) addFile(source Source, how byte) {
+	if how == byName && f.excludes(0, source.Name, source.Path) {
+		return
+	}
 	f.files++
 	f.keep(source.appendTo(append(f.begin(source.Canonical(), fileRecord), how)))
 }
@@ -115,6 +137,13 @@ func (f *Finder) addSkipped(canonical, name string) {
 	f.keep(append(f.begin(canonical, skippedRecord), name...))
 }
 
+func (f *Finder) addBrokenLink(path, name string) {
+	f.keep(append(f.begin(path, brokenLinkRecord), name...))
+}
+
+// LeaveOut makes All pass over the sources that a function picks.
+func (f *Finder) LeaveOut(picks func(Source) bool) { f.picksOut = picks }
+
 // All yields the sources in the byte order of their canonical paths.
 func (f *Finder) All(ctx context.Context) iter.Seq2[Found, error] {
 	return func(yield func(Found, error) bool) {
@@ -124,7 +153,7 @@ func (f *Finder) All(ctx context.Context) iter.Seq2[Found, error] {
 			return
 		}
 		var last []byte
-		var skipped skippedNames
+		var skipped, broken skippedNames
 		for sorted.Next() {
 			canonical, rest, _ := bytes.Cut(sorted.Record(), []byte{0})
 			if bytes.Equal(canonical, last) {
@@ -134,13 +163,16 @@ func (f *Finder) All(ctx context.Context) iter.Seq2[Found, error] {
 			switch kind, input, rest := rest[0], int(binary.BigEndian.Uint32(rest[1:])), rest[5:]; kind {
 			case skippedRecord:
 				skipped.add(skippedName{input, string(rest)})
+			case brokenLinkRecord:
+				broken.add(skippedName{input, string(rest)})
 			case fileRecord:
-				if !yield(Found{decodeSource(rest[1:]), input, rest[0] == byName}, nil) {
+				found := Found{decodeSource(rest[1:]), input, rest[0] == byName}
+				if (f.picksOut == nil || !f.picksOut(found.Source)) && !yield(found, nil) {
 					return
 				}
 			}
 		}
-		f.skipped = skipped
+		f.skipped, f.broken = skipped, broken
 		if err := sorted.Err(); err != nil {
 			yield(Found{}, err)
 		}
@@ -148,7 +180,12 @@ func (f *Finder) All(ctx context.Context) iter.Seq2[Found, error] {
 }
 
 // Warnings names what the scans have left out, once All has come to its end.
-func (f *Finder) Warnings() []string { return f.skipped.warnings() }
+func (f *Finder) Warnings() []string {
+	return slices.Concat(
+		f.skipped.warnings("folders and globs leave out names that start with . or _; to load one, give it as an input"),
+		f.broken.warnings("a symbolic link that leads nowhere has nothing to load; mend or remove it"),
+	)
+}
 
 // Close removes the finder's temporary file.
 func (f *Finder) Close() error { return f.sorted.Close() }

@@ -17,36 +17,27 @@ func foreignBinary(head []byte, hasCharset bool) string {
 	if !binary && utf8.Valid(head) {
 		return ""
 	}
-	const convert, unpack = ", not JSON; convert it to JSON first", "; unpack it first, or pipe it in unpacked (gzip and zstd are read as they are)"
-	for _, format := range []struct {
-		at            int
-		magic, reason string
-	}{
-		{0, "PAR1", "a Parquet file" + convert},
-		{0, "ORC", "an ORC file" + convert},
-		{0, "Obj\x01", "an Avro file" + convert},
-		{0, "ARROW1", "an Arrow file" + convert},
-		{0, "SQLite format 3", "an SQLite database" + convert},
-		{0, "%PDF-", "a PDF file" + convert},
-		{0, "\xd0\xcf\x11\xe0", "an Excel or other Office file" + convert},
-		{0, "PK\x03\x04", "a zip archive or an Excel workbook" + unpack},
-		{0, "PK\x05\x06", "a zip archive" + unpack},
-		{257, "ustar", "a tar archive" + unpack},
-		{0, "7z\xbc\xaf", "a 7z archive" + unpack},
-		{0, "BZh", "compressed with bzip2" + unpack},
-		{0, "\xfd7zXZ", "compressed with xz" + unpack},
-		{0, "\x04\x22\x4d\x18", "compressed with lz4" + unpack},
-		{0, "\x89LZO", "compressed with lzop" + unpack},
-		{4, "sNaPpY", "compressed with Snappy" + unpack},
-		{0, "\xff\xfe\x00\x00", "UTF-32; convert it to UTF-8 first"},
-		{0, "\x00\x00\xfe\xff", "UTF-32; convert it to UTF-8 first"},
+	const convert, unpack = ", not JSON; convert it to JSON first", "; unpack it first, or pipe it in unpacked (gzip, zstd, bzip2, xz, lz4, Snappy, zip and tar are read as they are)"
+	for _, format := range []struct{ magic, reason string }{
+		{"PAR1", "a Parquet file" + convert},
+		{"ORC", "an ORC file" + convert},
+		{"Obj\x01", "an Avro file" + convert},
+		{"ARROW1", "an Arrow file" + convert},
+		{"SQLite format 3", "an SQLite database" + convert},
+		{"%PDF-", "a PDF file" + convert},
+		{"\xd0\xcf\x11\xe0", "an Excel or other Office file" + convert},
+		{"7z\xbc\xaf", "a 7z archive" + unpack},
+		{"Rar!\x1a\x07", "a RAR archive" + unpack},
+		{"\x89LZO", "compressed with lzop" + unpack},
+		{"\xff\xfe\x00\x00", "UTF-32; convert it to UTF-8 first"},
+		{"\x00\x00\xfe\xff", "UTF-32; convert it to UTF-8 first"},
 	} {
-		if len(head) > format.at && bytes.HasPrefix(head[format.at:], []byte(format.magic)) {
+		if hasPrefix(head, format.magic) {
 			return "this is " + format.reason
 		}
 	}
 	switch {
-	case isCompressed(head):
+	case codecOf(head) != "":
 		return "this is compressed more than twice" + unpack
 	case hasCharset || len(head) < 4:
 		return ""

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 )
 
@@ -18,24 +19,55 @@ const (
 	byStructure
 )
 
-// isLineDelimited looks at windows of fixed sizes, so its answer depends on the text alone.
-func isLineDelimited(t *text) (bool, error) {
+// findForm looks at windows of fixed sizes, so unless options.Eager is set its answer depends on the text alone.
+func findForm(name string, t *text, options *Options) (form, error) {
 	for size := firstWindow; ; size *= 4 {
 		if size >= maxRecord {
 			size = maxRecord + firstWindow
 		}
-		head, err := t.peek(size)
-		if err != nil {
-			return false, err
+		early := undecided
+		head, err := t.peekUntil(size, func(head []byte) bool {
+			early = givenForm(head, options)
+			if early == undecided && options.Records == "" {
+				early = earlyForm(head, options.Eager)
+			}
+			return early != undecided
+		})
+		if err != nil || early != undecided {
+			return early, err
+		}
+		if size == firstWindow {
+			if found := givenForm(head, options); found != undecided {
+				return found, nil
+			}
+			if reason := foreignText(head); reason != "" {
+				return undecided, &damageError{name, 1, reason}
+			}
+			if options.Records != "" {
+				return byStructure, nil
+			}
 		}
 		if found := classify(head, len(head) < size); found != undecided {
-			return found == byLine, nil
+			return found, nil
 		}
 		if size > maxRecord {
 			// The line framer refuses a record that is too large without copying it.
-			return true, nil
+			return byLine, nil
 		}
 	}
+}
+
+// givenForm knows sequences and wrappers by their first bytes.
+func givenForm(head []byte, options *Options) form {
+	head = trimGap(head)
+	if len(head) == 0 {
+		return undecided
+	}
+	isEnvelope, _ := matchEnvelope(head, options.Envelope)
+	if head[0] == recordSeparator || options.Records != "" && (head[0] == '{' || head[0] == '[') || options.Envelope != "" && isEnvelope {
+		return byStructure
+	}
+	return undecided
 }
 
 // classify judges by the first line that starts a document. whole means that head is all the text.
@@ -117,7 +149,7 @@ func classifyObject(head []byte, whole bool) form {
 
 // checkDocuments validates the documents that start in the first n bytes of data.
 func checkDocuments(data []byte, n int) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder := json.NewDecoder(bytes.NewReader(withoutNonNumbers(data)))
 	for decoder.InputOffset() < int64(n) {
 		if err := decoder.Decode(new(json.RawMessage)); err != nil {
 			return err
@@ -125,6 +157,19 @@ func checkDocuments(data []byte, n int) error {
 	}
 	return nil
 }
+
+// withoutNonNumbers returns data as encoding/json can check it: with a value of the same length for each NaN and Infinity.
+func withoutNonNumbers(data []byte) []byte {
+	for _, word := range []string{"NaN", "-Infinity", "Infinity"} {
+		if bytes.Contains(data, []byte(word)) {
+			data = bytes.ReplaceAll(data, []byte(word), fmt.Appendf(nil, "%-*s", len(word), "[]"))
+		}
+	}
+	return data
+}
+
+// WholeDocuments returns the length of the whole objects that a line starts with.
+func WholeDocuments(line []byte) int { return closedDocuments(line) }
 
 func isDocument(line []byte) bool { return len(line) > 0 && closedDocuments(line) == len(line) }
 

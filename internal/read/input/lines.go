@@ -17,18 +17,26 @@ type lineFramer struct {
 	name      string
 	text      *text
 	chunkSize int
+	eager     bool
 	line      int64
 }
 
-func newLineFramer(name string, t *text, chunkSize int) *lineFramer {
-	return &lineFramer{name: name, text: t, chunkSize: chunkSize, line: 1}
+// run fills c and calls deliver, again and again. It ends with io.EOF if the text is sound.
+func (f *lineFramer) run(c *Chunk, deliver func() error) (err error) {
+	for err == nil {
+		if err = f.next(c); err == nil {
+			err = deliver()
+		}
+	}
+	return err
 }
-
-func (f *lineFramer) close() {}
 
 func (f *lineFramer) next(c *Chunk) error {
 	if ahead := f.text.pending; len(ahead) > maxRecord+2 && bytes.IndexByte(ahead[:maxRecord+2], '\n') < 0 && runTogether(ahead) == 0 {
 		return tooLarge(f.name, f.line)
+	}
+	if len(f.text.pending) == 0 && f.text.err != nil {
+		return f.text.err
 	}
 	c.Data, c.Line, c.Lines = c.Data[:0], f.line, nil
 	if cap(c.Data) > keptStore {
@@ -39,7 +47,7 @@ func (f *lineFramer) next(c *Chunk) error {
 		have := len(c.Data)
 		step = min(step, checkpoint-have)
 		data := reserve(c.Data, step)
-		n, err := f.text.fillLines(data[have : have+step])
+		n, err := f.text.fillSoon(data[have : have+step])
 		c.Data = data[:have+n]
 		if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 			return err
@@ -49,6 +57,13 @@ func (f *lineFramer) next(c *Chunk) error {
 		}
 		if err != nil {
 			return f.emit(c, len(c.Data))
+		}
+		if n < step {
+			// The stream is slow, and may never end its line.
+			if cut := f.wholeDocuments(c.Data); cut > 0 {
+				return f.emit(c, cut)
+			}
+			f.text.restartWait()
 		}
 		if len(c.Data) < checkpoint {
 			continue
@@ -64,6 +79,14 @@ func (f *lineFramer) next(c *Chunk) error {
 			checkpoint = maxRecord + len("\r\n")
 		}
 	}
+}
+
+// wholeDocuments returns how much of an unfinished line may be handed over.
+func (f *lineFramer) wholeDocuments(line []byte) int {
+	if !f.eager {
+		return 0
+	}
+	return closedDocuments(line)
 }
 
 // emit ends the chunk after n bytes, and keeps the rest for the next.
@@ -86,8 +109,9 @@ func (f *lineFramer) emit(c *Chunk, n int) error {
 	c.Data = c.Data[:n]
 	blankMarks(c.Data)
 	f.line += int64(lines)
+	c.count = lines
 	if c.Data[n-1] != '\n' {
-		c.Data = append(c.Data, '\n')
+		c.Data, c.count = append(c.Data, '\n'), lines+1
 	}
 	return nil
 }

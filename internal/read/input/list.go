@@ -24,8 +24,13 @@ type List struct {
 	// held has, by index, the sources that are not in records.
 	held    map[int]Source
 	records *spill.File
+	tempDir string
+	memory  int
 	// digests has one for each of the first sources: those that a Reader has read to their end.
 	digests *spill.File
+
+	// skipped has the hidden members of archives that the latest pass met.
+	skipped skippedNames
 
 	keepsCopies bool
 	copies      map[int]streamCopy
@@ -39,7 +44,10 @@ type streamCopy struct {
 }
 
 func newList(tempDir string, memory int) *List {
-	return &List{held: map[int]Source{}, copies: map[int]streamCopy{}, records: spill.NewFile(tempDir, memory), digests: spill.NewFile(tempDir, memory)}
+	return &List{
+		held: map[int]Source{}, copies: map[int]streamCopy{}, tempDir: tempDir, memory: memory,
+		records: spill.NewFile(tempDir, memory), digests: spill.NewFile(tempDir, memory),
+	}
 }
 
 // ListOf returns a list that stays in memory, and so need not be closed.
@@ -77,12 +85,56 @@ func (l *List) Rereadable() bool { return !l.spent }
 // All yields the sources.
 func (l *List) All() iter.Seq2[Source, error] {
 	return func(yield func(Source, error) bool) {
-		for c := l.from(position{}); c.at.index < l.count; {
-			if source, err := c.next(); !yield(source, err) || err != nil {
+		records := recordReader{from: bufio.NewReader(io.NewSectionReader(l.records, 0, l.records.Size()))}
+		for i := range l.count {
+			var err error
+			source, isHeld := l.held[i]
+			if !isHeld {
+				source, err = records.next()
+			}
+			if !yield(source, err) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+// Remove takes out the sources that a function picks. No Reader may be open.
+func (l *List) Remove(picks func(Source) bool) error {
+	kept := newList(l.tempDir, l.memory)
+	kept.keepsCopies, kept.spent = l.keepsCopies, l.spent
+	copies, out := map[int]streamCopy{}, bufio.NewWriter(kept.records)
+	index := -1
+	for source, err := range l.All() {
+		if err != nil {
+			return errors.Join(err, kept.Close())
+		}
+		index++
+		if !source.Stream && picks(source) {
+			continue
+		}
+		if copied, isCopied := l.copies[index]; isCopied {
+			copies[kept.count] = copied
+		}
+		if _, isHeld := l.held[index]; isHeld {
+			kept.held[kept.count] = source
+		} else {
+			writeRecord(out, source.appendTo(nil))
+		}
+		kept.tally(source)
+	}
+	if err := out.Flush(); err != nil {
+		return errors.Join(err, kept.Close())
+	}
+	kept.copies, l.copies = copies, nil
+	err := l.Close()
+	*l = *kept
+	return err
+}
+
+// Warnings names the members of archives that the latest pass left out.
+func (l *List) Warnings() []string {
+	return l.skipped.warnings("names that start with . or _ are left out of archives; to load one, unpack it and give it as an input")
 }
 
 // EachDigest visits every source with its digest. A Reader must have reached the end of the list.
@@ -120,42 +172,29 @@ func (l *List) Close() error {
 	return errors.Join(errs...)
 }
 
-// position is a source's index, and the offset of the first record at or after it.
-type position struct {
-	index  int
-	offset int64
+// writeRecord puts a record's length before it. The writer's Flush reports a failure.
+func writeRecord(out *bufio.Writer, record []byte) {
+	_, _ = out.Write(append(binary.BigEndian.AppendUint32(out.AvailableBuffer(), uint32(len(record))), record...))
 }
 
-// listCursor reads a list from a position on. Several can run at once.
-type listCursor struct {
-	list    *List
-	at      position
-	records *bufio.Reader
-	record  []byte
+// recordReader reads the sources that writeRecord stored.
+type recordReader struct {
+	from   *bufio.Reader
+	record []byte
 }
 
-func (l *List) from(at position) *listCursor {
-	return &listCursor{list: l, at: at, records: bufio.NewReader(io.NewSectionReader(l.records, at.offset, l.records.Size()-at.offset))}
-}
-
-// next must not be called at the end of the list.
-func (c *listCursor) next() (Source, error) {
-	source, isHeld := c.list.held[c.at.index]
-	c.at.index++
-	if isHeld {
-		return source, nil
-	}
+func (r *recordReader) next() (Source, error) {
 	var head [4]byte
-	if _, err := io.ReadFull(c.records, head[:]); err != nil {
-		return Source{}, err
+	_, err := io.ReadFull(r.from, head[:])
+	if err == nil {
+		size := int(binary.BigEndian.Uint32(head[:]))
+		r.record = slices.Grow(r.record[:0], size)[:size]
+		_, err = io.ReadFull(r.from, r.record)
 	}
-	size := int(binary.BigEndian.Uint32(head[:]))
-	c.record = slices.Grow(c.record[:0], size)[:size]
-	if _, err := io.ReadFull(c.records, c.record); err != nil {
-		return Source{}, err
+	if err != nil {
+		return Source{}, explain("the list of inputs", err)
 	}
-	c.at.offset += int64(len(head) + size)
-	return decodeSource(c.record), nil
+	return decodeSource(r.record), nil
 }
 
 // ListBuilder puts sources in order: by the input that led to them, and then by name. It must be closed.
@@ -191,7 +230,7 @@ func (b *ListBuilder) List(ctx context.Context) (*List, error) {
 		return nil, err
 	}
 	l := newList(b.tempDir, int(b.memory/4))
-	out := bufio.NewWriter(l.records) // Flush reports what its writes met.
+	out := bufio.NewWriter(l.records)
 	for sorted.Next() {
 		_, record, isFile := bytes.Cut(sorted.Record()[4:], []byte{0})
 		if !isFile {
@@ -201,7 +240,7 @@ func (b *ListBuilder) List(ctx context.Context) (*List, error) {
 			continue
 		}
 		l.tally(decodeSource(record))
-		_, _ = out.Write(append(binary.BigEndian.AppendUint32(out.AvailableBuffer(), uint32(len(record))), record...))
+		writeRecord(out, record)
 	}
 	if err := errors.Join(sorted.Err(), out.Flush()); err != nil {
 		return nil, errors.Join(err, l.Close())

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/athenaload/athenaload/internal/fault"
 )
@@ -46,6 +47,8 @@ type localPath struct {
 	name, absolute, real string
 	// linked is set if the scan followed a symbolic link to get here.
 	linked bool
+	// depth counts the parts of name below the input.
+	depth int
 }
 
 func newLocalPath(name string) (localPath, error) {
@@ -135,7 +138,7 @@ func eachEntry(path string, visit func(fs.DirEntry) error) error {
 // child returns an entry of the folder p.
 func (p localPath) child(entry fs.DirEntry) localPath {
 	name := entry.Name()
-	child := localPath{filepath.Join(p.name, name), filepath.Join(p.absolute, name), filepath.Join(p.real, name), p.linked}
+	child := localPath{filepath.Join(p.name, name), filepath.Join(p.absolute, name), filepath.Join(p.real, name), p.linked, p.depth + 1}
 	if entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0 { // A junction on Windows is irregular.
 		child.real, child.linked = followLinks(child.real), true
 	}
@@ -146,7 +149,11 @@ func (p localPath) child(entry fs.DirEntry) localPath {
 func (p localPath) below(path string) localPath {
 	unfollowed := filepath.Join(p.real, path)
 	real := followLinks(unfollowed)
-	return localPath{filepath.Join(p.name, path), filepath.Join(p.absolute, path), real, real != unfollowed}
+	depth := p.depth
+	if path != "." {
+		depth += strings.Count(path, "/") + 1
+	}
+	return localPath{filepath.Join(p.name, path), filepath.Join(p.absolute, path), real, real != unfollowed, depth}
 }
 
 type walker struct {
@@ -166,25 +173,33 @@ func (w *walker) addNamed(name string, info fs.FileInfo) error {
 	return nil
 }
 
+func (w *walker) excludes(path localPath) bool {
+	return path.depth > 0 && w.finder.excludes(path.depth, path.name, path.absolute)
+}
+
 func (w *walker) skip(path localPath, hiddenName string) {
-	if !isMarker(hiddenName) {
+	if !isMarker(hiddenName) && !w.excludes(path) {
 		w.finder.addSkipped(path.real, path.name)
 	}
 }
 
 // visit adds what a folder or glob led to. Pipes and devices count only when named outright.
 func (w *walker) visit(path localPath, parents []fs.FileInfo) error {
-	if err := cmp.Or(w.ctx.Err(), w.finder.failed); err != nil {
+	if err := cmp.Or(w.ctx.Err(), w.finder.failed); err != nil || w.excludes(path) {
 		return err
 	}
 	info, err := os.Stat(path.absolute)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && isGone(path.absolute):
 		return nil // A writer has renamed it since the folder was read.
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENOTDIR):
+		w.finder.addBrokenLink(path.absolute, path.name)
 	case err != nil:
 		return err
 	case info.IsDir():
-		return w.addFolder(path, info, parents)
+		if err := w.addFolder(path, info, parents); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	case !info.Mode().IsRegular():
 	case path.linked:
 		w.addFile(path, info, byLink)
@@ -201,9 +216,10 @@ func isGone(path string) bool {
 }
 
 func (w *walker) addFile(path localPath, info fs.FileInfo, how byte) {
-	source := Source{Name: path.name, Path: path.absolute, Real: path.real, Stream: true}
+	source := Source{Name: path.name, Path: path.absolute, Real: path.real, Depth: path.depth, Stream: true}
 	if info.Mode().IsRegular() && !strings.HasPrefix(path.absolute, "/dev/fd/") && path.absolute != "/dev/stdin" {
 		source.Stream, source.Size, source.ModTime = false, info.Size(), info.ModTime().UnixNano()
+		source.Identity = identityOf(info)
 	}
 	w.finder.addFile(source, how)
 }

@@ -102,3 +102,15 @@ func (s *nesting) lineBreak(data []byte, i int) {
 		s.breaks++
 	}
 }
+
+// rewriteBreaks treats the line breaks of text that is not scanned as scan does.
+func (s *nesting) rewriteBreaks(data []byte) {
+	for i, c := range data {
+		switch c {
+		case '\n':
+			s.lineBreak(data, i)
+		case '\r':
+			data[i] = ' '
+		}
+	}
+}

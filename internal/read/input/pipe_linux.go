@@ -16,40 +16,39 @@ const (
 	pollMillis = 50
 )
 
-// interruptible returns a reader whose Read returns when ctx ends.
-func interruptible(ctx context.Context, from io.Reader) waitingReader {
+// interruptible returns a reader whose waits can be interrupted.
+func interruptible(from io.Reader) waitingReader {
 	if file, ok := from.(*os.File); ok {
 		if raw, err := file.SyscallConn(); err == nil {
 			// A larger pipe means fewer switches to the writer. It is only an
 			// optimisation, and fails for files that are not pipes.
 			_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, pipeSize) })
-			return &polledFile{ctx, file, raw}
+			return &polledFile{file, raw}
 		}
 	}
-	return &detachedReader{ctx: ctx, from: from}
+	return newDetachedReader(from)
 }
 
 // polledFile reads only when that cannot block, so it needs neither a goroutine nor a copy.
 type polledFile struct {
-	ctx  context.Context
 	file *os.File
 	raw  syscall.RawConn
 }
 
-func (f *polledFile) Read(p []byte) (int, error) {
-	for f.ctx.Err() == nil {
+func (f *polledFile) read(ctx context.Context, p []byte) (int, error) {
+	for ctx.Err() == nil {
 		if ready, err := f.poll(); err != nil {
 			return 0, err
 		} else if ready {
 			return f.file.Read(p)
 		}
 	}
-	return 0, f.ctx.Err()
+	return 0, ctx.Err()
 }
 
-func (f *polledFile) readyBy(deadline time.Time) bool {
+func (f *polledFile) readyBy(ctx context.Context, deadline time.Time) bool {
 	for time.Now().Before(deadline) {
-		if ready, err := f.poll(); ready || err != nil || f.ctx.Err() != nil {
+		if ready, err := f.poll(); ready || err != nil || ctx.Err() != nil {
 			return true
 		}
 	}

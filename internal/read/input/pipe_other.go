@@ -3,11 +3,10 @@
 package input
 
 import (
-	"context"
 	"io"
 )
 
-// interruptible returns a reader whose Read returns when ctx ends.
-func interruptible(ctx context.Context, from io.Reader) waitingReader {
-	return &detachedReader{ctx: ctx, from: from}
+// interruptible returns a reader whose waits can be interrupted.
+func interruptible(from io.Reader) waitingReader {
+	return newDetachedReader(from)
 }

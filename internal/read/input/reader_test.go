@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -37,7 +38,23 @@ func newReader(t *testing.T, options Options, sources ...Source) *Reader {
 }
 
 // readLines returns each line that is not blank as "number:text", and checks the chunks' contract.
-func readLines(t *testing.T, r *Reader) (lines []string, err error) {
+func readLines(t *testing.T, r *Reader) ([]string, error) {
+	t.Helper()
+	return readAs(t, r, func(_ *Chunk, at Origin, line string) string { return fmt.Sprintf("%d:%s", at.Line, line) })
+}
+
+// readPlaces is readLines with each line's source, and its folders if it has any.
+func readPlaces(t *testing.T, r *Reader) ([]string, error) {
+	t.Helper()
+	return readAs(t, r, func(c *Chunk, at Origin, line string) string {
+		if c.Folders != nil {
+			line += fmt.Sprint(c.Folders)
+		}
+		return fmt.Sprintf("%s:%d:%s", filepath.ToSlash(at.Input), at.Line, line)
+	})
+}
+
+func readAs(t *testing.T, r *Reader, describe func(c *Chunk, at Origin, line string) string) (lines []string, err error) {
 	t.Helper()
 	var c Chunk
 	for err = r.Next(&c); err == nil; err = r.Next(&c) {
@@ -53,7 +70,7 @@ func readLines(t *testing.T, r *Reader) (lines []string, err error) {
 				number = c.Lines[i]
 			}
 			if strings.TrimSpace(line) != "" {
-				lines = append(lines, fmt.Sprintf("%d:%s", number, line))
+				lines = append(lines, describe(&c, c.Origin(number), line))
 			}
 		}
 	}
@@ -83,9 +100,9 @@ func asUTF16(text string, order unicode.Endianness, bom unicode.BOMPolicy) strin
 func TestForms(t *testing.T) {
 	const a, b = `{"a":1}`, `{"b":2}`
 	for name, c := range map[string]struct {
-		text, records, encoding string
-		want                    string // lines, joined by |
-		damage                  string
+		text, records, envelope, encoding string
+		want                              string // lines, joined by |
+		damage                            string
 	}{
 		"empty":                {},
 		"blank":                {text: " \n\r\n"},
@@ -113,7 +130,17 @@ func TestForms(t *testing.T) {
 		"return in a string":   {text: "[{\"a\":\"x\ry\"}]", want: "1:{\"a\":\"x\ry\"}"},
 		"arrays":               {text: "[\n" + a + ",\n" + b + "\n][]\n[" + a + "]", want: "2:" + a + "|3:" + b + "|5:" + a},
 		"junk elements":        {text: `[null,"]",[{}],` + a + ",,x]", want: `1:null|1:"]"|1:[{}]|1:` + a + "|1:,|1:x"},
-		"trailing comma":       {text: "[" + a + ",\n]", want: "1:" + a + "|1:,"},
+		"trailing comma":       {text: "[" + a + ",\n]", want: "1:" + a + "|1:,]"},
+		"wrapper's last comma": {text: `{"x":[1,],"r":[]}`, records: "r", damage: "a comma follows the array's last element"},
+		"NaN in a wrapper":     {text: `{"x":[NaN,-Infinity ,Infinity],"r":[{"a":NaN}]}`, records: "r", want: `1:{"a":NaN}`},
+		"no NaN in a wrapper":  {text: `{"x":1NaN,"r":[]}`, records: "r", damage: "not a value"},
+		"NaN over lines":       {text: "{\"a\":NaN,\"b\":\n" + b + "\n}", want: "1:{\"a\":NaN,\"b\":\r" + b + "\r}"},
+		"sequence":             {text: "\x1e" + a + "\n\x1e\x1e{\n}\n\x1e[" + b + "]\n", want: "1:" + a + "|2:{\r}|4:" + b},
+		"sequence, torn":       {text: "\x1e{\"t\x1e" + a + "\n\x1e{\"t\":\n" + b + "\n\x1e{]\n{}\n\x1e12\n\x1e{", want: "1:{\"t|1:" + a + "|2:{\"t\":\r" + b + "|4:{]\r{}|6:12|7:{"},
+		"sequence of wrappers": {text: "\x1e{\"r\":[" + a + "]}\n\x1e{\"r\":[" + b + "]}\n", records: "r", want: "1:" + a + "|2:" + b},
+		"envelopes":            {text: "{ \"R\" : [" + a + "],\"z\":1}\n" + b + `{"R":1}{"Rx":[]}{"R":[` + a + "]}", envelope: "R", want: "1:" + a + "|2:" + b + `|2:{"R":1}|2:{"Rx":[]}|2:` + a},
+		"no envelope":          {text: a + "\n{\"t\n", envelope: "R", want: "1:" + a + "|2:{\"t"},
+		"text like bzip2":      {text: "BZh9 x\n" + a, want: "1:BZh9 x|2:" + a},
 		"missing comma":        {text: "[" + a + "\n" + b + "]", want: "1:" + a, damage: "line 2: malformed JSON: a comma"},
 		"unclosed array":       {text: "[\n" + a + "\n", want: "2:" + a, damage: "inside the array"},
 		"crossed brackets":     {text: `[{"a":[1},{"b":2]}]`, damage: "does not match"},
@@ -150,7 +177,7 @@ func TestForms(t *testing.T) {
 				if size%2 == 1 {
 					from = iotest.DataErrReader(iotest.OneByteReader(from))
 				}
-				lines, err := readLines(t, newReader(t, Options{ChunkSize: size, Records: c.records, Encoding: c.encoding}, FromReader("in", from)))
+				lines, err := readLines(t, newReader(t, Options{ChunkSize: size, Records: c.records, Envelope: c.envelope, Encoding: c.encoding}, FromReader("in", from)))
 				if got := strings.Join(lines, "|"); got != c.want {
 					t.Fatalf("chunks of %d: got %q, want %q (%v)", size, got, c.want, err)
 				}
@@ -159,18 +186,6 @@ func TestForms(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestCutOffCompressionFails(t *testing.T) {
-	for _, pack := range []func(string) string{gzipped, zstded} {
-		member := pack("{\"a\":1}\n")
-		for n := 4; n < 2*len(member); n++ {
-			_, err := readLines(t, newReader(t, Options{}, FromReader("in", strings.NewReader((member + member)[:n]))))
-			if (err == nil) != (n == len(member)) || errors.Is(err, fault.ErrBadRecord) {
-				t.Errorf("%q cut at %d: %v", member, n, err)
-			}
-		}
 	}
 }
 

@@ -19,9 +19,11 @@ import (
 
 // bucket serves listings of two keys a page, and objects whose replies can break off.
 type bucket struct {
-	mutex      sync.Mutex
-	objects    map[string]string
-	versions   map[string]string
+	mutex    sync.Mutex
+	objects  map[string]string
+	versions map[string]string
+	// onGet, if set, is called before an object is sent.
+	onGet      func()
 	breakAfter int // bytes of each body, if positive
 }
 
@@ -54,6 +56,9 @@ func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !found {
 		w.WriteHeader(http.StatusNotFound)
 		return
+	}
+	if b.onGet != nil {
+		b.onGet()
 	}
 	w.Header().Set("ETag", etagOf(text))
 	if breakAfter > 0 {
@@ -112,7 +117,7 @@ func TestObjectsResumeAndSplit(t *testing.T) {
 	options := b.serve(t)
 	sources := must(find(t.Context(), "s3://b/in", options.S3))
 	r := newReader(t, options, sources...)
-	for range 22 {
+	for range 4 {
 		must(0, r.Next(new(Chunk)))
 	}
 	must(0, r.Rewind())

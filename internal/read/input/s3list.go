@@ -121,9 +121,12 @@ func (l *lister) list(ctx context.Context, prefix, folder, pattern string) error
 			if !found {
 				continue
 			}
+			source := l.source(key, object.Size, object.ETag, object.LastModified)
+			source.Depth = strings.Count(key[len(folder):], "/") + 1
 			switch part, name := hiddenPart(key[len(folder):], pattern); {
+			case l.finder.excludes(source.Depth, source.Name, source.Path):
 			case part == "":
-				l.finder.addFile(l.source(key, object.Size, object.ETag, object.LastModified), byScan)
+				l.finder.addFile(source, byScan)
 				if whole := strings.TrimSuffix(folder+matched, "/"); whole != key && whole != lastFolder {
 					lastFolder = whole
 					l.finder.addFolder(l.url(whole))

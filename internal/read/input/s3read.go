@@ -16,22 +16,22 @@ import (
 )
 
 const (
-	pieceSize   = 2 << 20
-	aheadBytes  = 5 * pieceSize
-	aheadPieces = 32
+	pieceSize  = 2 << 20
+	aheadBytes = 5 * pieceSize
+	// aheadPieces hides the latency of some thousands of small objects a second.
+	aheadPieces = 192
 	// tailSize is the step in which the end of a range's last line is fetched.
 	tailSize = 128 << 10
 )
 
-// readAhead fetches the spans of objects as pieces, concurrently, and queues them in order.
+// readAhead fetches the spans of objects as pieces, concurrently. Pieces get their
+// room in the order of reading, so those that are needed next never wait for later ones.
 type readAhead struct {
 	ctx    context.Context
-	cancel context.CancelCauseFunc
 	client *s3.Client
-	queue  chan *piece
 	room   *semaphore.Weighted
 	spare  sync.Pool // of *[pieceSize]byte
-	group  sync.WaitGroup
+	group  *sync.WaitGroup
 }
 
 type piece struct {
@@ -40,75 +40,53 @@ type piece struct {
 	ready chan struct{}
 }
 
-func startReadAhead(ctx context.Context, client *s3.Client, sources *listCursor) *readAhead {
-	a := &readAhead{client: client, queue: make(chan *piece, aheadPieces), room: semaphore.NewWeighted(aheadBytes)}
-	a.ctx, a.cancel = context.WithCancelCause(ctx)
+func newReadAhead(ctx context.Context, s3Client func() (*s3.Client, error), group *sync.WaitGroup) (*readAhead, error) {
+	client, err := connect(s3Client)
+	if err != nil {
+		return nil, err
+	}
+	a := &readAhead{ctx: ctx, client: client, room: semaphore.NewWeighted(aheadBytes), group: group}
 	a.spare.New = func() any { return new([pieceSize]byte) }
-	a.group.Go(func() {
-		for sources.at.index < sources.list.count {
-			source, err := sources.next()
-			if err != nil {
-				a.cancel(err)
-				return
-			}
-			for span := source.span(); source.onS3() && span.Start < span.End; span.Start += pieceSize {
-				if !a.request(source, span.Start, min(pieceSize, span.End-span.Start)) {
-					return
-				}
-			}
+	return a, nil
+}
+
+// roomFor makes a small piece count for enough that there are no more than aheadPieces.
+func roomFor(size int64) int64 { return max(size, aheadBytes/aheadPieces) }
+
+// open returns an object's reader, which waits for what request fetches.
+func (a *readAhead) open(source Source) *object {
+	span := source.span()
+	queue := make(chan *piece, aheadBytes/pieceSize+1) // more than there is room for
+	return &object{ctx: a.ctx, client: a.client, source: source, at: span.Start, ahead: a, queue: queue, aheadEnd: span.End}
+}
+
+// request starts to fetch each piece of an object as there is room for it.
+func (a *readAhead) request(o *object) error {
+	for at := o.source.span().Start; at < o.aheadEnd; at += pieceSize {
+		size := min(pieceSize, o.aheadEnd-at)
+		if err := a.room.Acquire(a.ctx, roomFor(size)); err != nil {
+			return err
 		}
-	})
-	return a
-}
-
-func (a *readAhead) request(source Source, at, size int64) bool {
-	if a.room.Acquire(a.ctx, size) != nil {
-		return false
+		p := &piece{ready: make(chan struct{})}
+		if size == pieceSize {
+			p.data = a.spare.Get().(*[pieceSize]byte)[:]
+		} else {
+			p.data = make([]byte, size)
+		}
+		o.queue <- p
+		a.group.Go(func() {
+			defer close(p.ready)
+			p.err = fetch(a.ctx, a.client, o.source, at, p.data)
+		})
 	}
-	p := &piece{ready: make(chan struct{})}
-	if size == pieceSize {
-		p.data = a.spare.Get().(*[pieceSize]byte)[:]
-	} else {
-		p.data = make([]byte, size)
-	}
-	select {
-	case a.queue <- p:
-	case <-a.ctx.Done():
-		return false
-	}
-	a.group.Go(func() {
-		defer close(p.ready)
-		p.err = fetch(a.ctx, a.client, source, at, p.data)
-	})
-	return true
-}
-
-func (a *readAhead) take() (*piece, error) {
-	select {
-	case p := <-a.queue:
-		<-p.ready
-		return p, p.err
-	case <-a.ctx.Done():
-		return nil, context.Cause(a.ctx)
-	}
+	return nil
 }
 
 func (a *readAhead) release(p *piece) {
 	if len(p.data) == pieceSize {
 		a.spare.Put((*[pieceSize]byte)(p.data))
 	}
-	a.room.Release(int64(len(p.data)))
-}
-
-func (a *readAhead) stop() {
-	a.cancel(nil)
-	a.group.Wait()
-}
-
-// open returns the next object's reader. The one before must have read all of its span.
-func (a *readAhead) open(source Source) io.ReadCloser {
-	span := source.span()
-	return &object{ctx: a.ctx, client: a.client, source: source, at: span.Start, ahead: a, aheadEnd: span.End}
+	a.room.Release(roomFor(int64(len(p.data))))
 }
 
 // object reads from the queue up to aheadEnd, and past that on demand.
@@ -118,6 +96,7 @@ type object struct {
 	source   Source
 	at       int64 // where the next piece starts
 	ahead    *readAhead
+	queue    chan *piece
 	aheadEnd int64
 	queued   *piece // holds unread, if that came from the queue
 	unread   []byte
@@ -135,16 +114,21 @@ func (o *object) Read(p []byte) (int, error) {
 }
 
 func (o *object) nextPiece() error {
-	_ = o.Close()
+	o.release()
 	switch {
 	case o.at >= o.source.Size:
 		return io.EOF
 	case o.at < o.aheadEnd:
-		queued, err := o.ahead.take()
-		if err != nil {
-			return err
+		select {
+		case o.queued = <-o.queue:
+		case <-o.ctx.Done():
+			return o.ctx.Err()
 		}
-		o.queued, o.unread = queued, queued.data
+		<-o.queued.ready
+		if o.queued.err != nil {
+			return o.queued.err
+		}
+		o.unread = o.queued.data
 	default:
 		data := make([]byte, min(tailSize, o.source.Size-o.at))
 		if err := fetch(o.ctx, o.client, o.source, o.at, data); err != nil {
@@ -156,12 +140,12 @@ func (o *object) nextPiece() error {
 	return nil
 }
 
-func (o *object) Close() error {
+// release gives back the piece that was last read.
+func (o *object) release() {
 	if o.queued != nil {
 		o.ahead.release(o.queued)
-		o.queued = nil
 	}
-	return nil
+	o.queued, o.unread = nil, nil
 }
 
 // fetch fills data from an offset. The SDK retries a request but not its body,

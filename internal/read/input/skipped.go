@@ -16,7 +16,7 @@ const skippedNote = "(names that start with . or _ are skipped)"
 var markers = []string{
 	"_SUCCESS", "_DONE", "_started_*", "_committed_*", "_metadata", "_common_metadata", "*_$folder$", ".*.crc",
 	"_temporary", "_spark_metadata", ".spark-staging*", ".hive-staging*", "_athenaload",
-	".DS_Store", "._*", ".git", ".gitignore", ".gitattributes", ".gitkeep", ".keep",
+	".DS_Store", "._*", "__MACOSX", ".git", ".gitignore", ".gitattributes", ".gitkeep", ".keep",
 }
 
 // hidden reports whether scans skip a name. A partition such as _day=1 is data.
@@ -58,15 +58,17 @@ type skippedNames struct {
 	count int
 }
 
-func (s *skippedNames) add(name skippedName) {
+func (s *skippedNames) add(name skippedName) { s.merge(skippedNames{[]skippedName{name}, 1}) }
+
+func (s *skippedNames) merge(other skippedNames) {
 	const mostNamed = 3
-	s.first, s.count = append(s.first, name), s.count+1
+	s.first, s.count = append(s.first, other.first...), s.count+other.count
 	slices.SortFunc(s.first, func(a, b skippedName) int { return cmp.Or(a.input-b.input, strings.Compare(a.name, b.name)) })
 	s.first = s.first[:min(len(s.first), mostNamed)]
 }
 
 // warnings returns one warning for all the names, or none.
-func (s *skippedNames) warnings() []string {
+func (s *skippedNames) warnings(reason string) []string {
 	if s.count == 0 {
 		return nil
 	}
@@ -78,5 +80,5 @@ func (s *skippedNames) warnings() []string {
 	if more := s.count - len(names); more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
-	return []string{"skipped " + list + ", because folders and globs leave out names that start with . or _; to load one, give it as an input"}
+	return []string{"skipped " + list + ", because " + reason}
 }

@@ -1,7 +1,8 @@
 // Package input finds a load's inputs and turns them into chunks of whole records.
 //
 // Each source passes through the same stages: stored bytes (a file, an S3
-// object or a stream), decompression, decoding to UTF-8, and framing.
+// object or a stream), decompression, decoding to UTF-8, and framing. An archive's
+// members each start again at the second.
 package input
 
 import (
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -28,12 +30,19 @@ type Source struct {
 	ETag      string `json:"etag,omitempty"`
 	VersionID string `json:"version_id,omitempty"`
 	ModTime   int64  `json:"mod_time,omitempty"`
+	// Identity tells a local file from another that takes its place with the same Size and ModTime, if the system can.
+	Identity string `json:"identity,omitempty"`
+	// Depth counts the parts at the end of Name that lie below the folder, prefix or glob that was named.
+	// It is zero for a source that was named itself.
+	Depth int `json:"depth,omitempty"`
 	// Range, if set, limits a plain line-delimited source to the lines that start in it.
 	Range *Range `json:"range,omitempty"`
 	// Stream marks a source that can be read only once, and only by this process.
 	Stream bool `json:"stream,omitempty"`
 	// LinesBefore is added to the numbers of its lines.
 	LinesBefore int64 `json:"lines_before,omitempty"`
+	// Framed marks a source that is known to be plain UTF-8 with a record a line, so that its start is not looked at.
+	Framed bool `json:"-"`
 
 	reader io.Reader
 	// section is the unread part of a reader that can be read again.
@@ -90,7 +99,18 @@ func (s Source) Stamp() string {
 	if s.ETag != "" {
 		return strings.Trim(s.ETag, `"`)
 	}
-	return strconv.FormatInt(s.ModTime, 10)
+	return strings.TrimSuffix(strconv.FormatInt(s.ModTime, 10)+"."+s.Identity, ".")
+}
+
+// below returns the source's path from the folder, prefix or glob that was named.
+func (s Source) below() string { return lastParts(filepath.ToSlash(s.Name), s.Depth) }
+
+func lastParts(path string, count int) string {
+	start := len(path) + 1
+	for ; count > 0 && start > 0; count-- {
+		start = strings.LastIndexByte(path[:start-1], '/') + 1
+	}
+	return path[min(start, len(path)):]
 }
 
 func (s Source) owned() Range {

@@ -36,7 +36,11 @@ func find(ctx context.Context, arg string, client func() (*s3.Client, error)) ([
 
 // findAll has so little memory that most of what it finds goes through temporary files.
 func findAll(ctx context.Context, client func() (*s3.Client, error), args ...string) (sources []Source, warnings []string, _ error) {
-	finder, builder := NewFinder(FindOptions{S3: client, Memory: 300}), NewListBuilder("", 300)
+	return findWith(ctx, FindOptions{S3: client, Memory: 300}, args...)
+}
+
+func findWith(ctx context.Context, options FindOptions, args ...string) (sources []Source, warnings []string, _ error) {
+	finder, builder := NewFinder(options), NewListBuilder("", 300)
 	defer func() { must(0, errors.Join(finder.Close(), builder.Close())) }()
 	for i, arg := range args {
 		if err := finder.Find(ctx, i, arg); err != nil {

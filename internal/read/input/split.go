@@ -18,11 +18,11 @@ func Split(ctx context.Context, sources *List, n int, options Options, emit func
 	if n < 1 {
 		return fault.Config("--shards must be at least 1")
 	}
-	decoder, err := newDecoder(options.Encoding)
+	charset, err := findCharset(options.Encoding)
 	if err != nil {
 		return err
 	}
-	defer decoder.close()
+	decoder := &decoder{charset: charset}
 
 	var taken []Source
 	left := sources.Length()
@@ -86,7 +86,7 @@ func isPlainLines(ctx context.Context, source Source, decoder *decoder, options 
 	if source.Range != nil {
 		return true, nil
 	}
-	var stored io.ReadCloser
+	var stored io.Reader
 	if source.onS3() {
 		client, err := connect(options.S3)
 		if err != nil {
@@ -94,15 +94,22 @@ func isPlainLines(ctx context.Context, source Source, decoder *decoder, options 
 		}
 		stored = &object{ctx: ctx, client: client, source: source}
 	} else {
-		var err error
-		if stored, err = openFile(source); err != nil {
+		file, err := openFile(source)
+		if err != nil {
 			return false, err
 		}
+		defer func() { _ = file.Close() }() // It was only read.
+		stored = file
 	}
-	defer func() { _ = stored.Close() }()
-	text, err := decoder.open(stored, source.Name)
-	if err != nil || !decoder.plain {
+	t := decoder.stored.reset(stored)
+	head, err := t.peek(magicWindow)
+	if err != nil || codecOf(head) != "" || isZip(head) || isTar(head) {
 		return false, err
 	}
-	return isLineDelimited(text)
+	t, err = decoder.decode(t, head, source.Name)
+	if err != nil || decoder.converted {
+		return false, err
+	}
+	found, err := findForm(source.Name, t, &options)
+	return found == byLine, err
 }

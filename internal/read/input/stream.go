@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -14,23 +15,22 @@ import (
 
 // stream is a source that delivers its bytes once. Its spool holds the first `spooled` of them.
 type stream struct {
-	ctx     context.Context
 	source  Source
 	tempDir string
 
 	live   waitingReader
 	opened *os.File // if the source is a path
-	ended  bool
+	ended  atomic.Bool
 	failed error // bytes may be missing, so no later pass can go on
 
 	spool     *tempfile.File
-	spooling  bool
+	spooling  atomic.Bool
 	unspooled bool // bytes were read that the spool lacks
 	spooled   int64
 	at        int64
 }
 
-func (s *stream) Read(p []byte) (int, error) {
+func (s *stream) read(ctx context.Context, p []byte) (int, error) {
 	if s.at < s.spooled {
 		n, err := s.spool.ReadAt(p[:min(int64(len(p)), s.spooled-s.at)], s.at)
 		s.at += int64(n)
@@ -39,9 +39,10 @@ func (s *stream) Read(p []byte) (int, error) {
 		}
 		return n, nil
 	}
-	n, err := s.readLive(p)
-	if n > 0 && s.spooling {
-		if s.failed = errors.Join(s.failed, s.keep(p[:n])); s.failed != nil {
+	n, err := s.readLive(ctx, p)
+	if n > 0 && s.spooling.Load() {
+		s.failed = errors.Join(s.failed, s.keep(p[:n]))
+		if s.failed != nil {
 			return 0, s.failed
 		}
 	} else if n > 0 {
@@ -51,27 +52,32 @@ func (s *stream) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *stream) readLive(p []byte) (int, error) {
+func (s *stream) readyBy(ctx context.Context, deadline time.Time) bool {
+	return s.at < s.spooled || s.ended.Load() || s.failed != nil || s.live == nil || s.live.readyBy(ctx, deadline)
+}
+
+func (s *stream) readLive(ctx context.Context, p []byte) (int, error) {
 	if s.failed != nil {
 		return 0, s.failed
 	}
-	if s.ended {
+	if s.ended.Load() {
 		return 0, io.EOF
 	}
 	if s.live == nil {
 		from := s.source.reader
 		if from == nil {
-			if s.opened, s.failed = openPipe(s.ctx, s.source.Path); s.failed != nil {
+			s.opened, s.failed = openPipe(ctx, s.source.Path)
+			if s.failed != nil {
 				return 0, s.failed
 			}
 			from = s.opened
 		}
-		s.live = interruptible(s.ctx, from)
+		s.live = interruptible(from)
 	}
-	n, err := s.live.Read(p)
+	n, err := s.live.read(ctx, p)
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
-		s.ended = true
-	} else {
+		s.ended.Store(true)
+	} else if !errors.Is(err, ctx.Err()) { // The end of a pass only interrupts the wait.
 		s.failed = err
 	}
 	return n, err
@@ -91,13 +97,13 @@ func (s *stream) keep(data []byte) (err error) {
 	return nil
 }
 
-func (s *stream) drain() error {
+func (s *stream) drain(ctx context.Context) error {
 	if s.isDevice() {
 		return nil
 	}
 	buffer := make([]byte, 256<<10)
 	for {
-		n, err := s.readLive(buffer)
+		n, err := s.readLive(ctx, buffer)
 		s.unspooled = s.unspooled || n > 0
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 			return nil
@@ -154,65 +160,4 @@ func openPipe(ctx context.Context, path string) (*os.File, error) {
 		}
 		return nil, ctx.Err()
 	}
-}
-
-// detachedReader reads in a goroutine, which it abandons on cancellation: nothing
-// can interrupt an arbitrary Read. The goroutine ends when that Read does, and has
-// its own buffer so that it cannot write into a chunk that is in use again.
-type detachedReader struct {
-	ctx    context.Context
-	from   io.Reader
-	buffer []byte
-
-	running chan readOutcome // set while a Read of from is under way
-	arrived *readOutcome     // not yet passed on
-}
-
-type readOutcome struct {
-	data []byte
-	err  error
-}
-
-func (d *detachedReader) Read(p []byte) (int, error) {
-	d.await(nil)
-	if err := d.ctx.Err(); err != nil {
-		return 0, err
-	}
-	outcome := d.arrived
-	n := copy(p, outcome.data)
-	outcome.data = outcome.data[n:]
-	if len(outcome.data) > 0 {
-		return n, nil
-	}
-	d.arrived = nil
-	return n, outcome.err
-}
-
-func (d *detachedReader) readyBy(deadline time.Time) bool {
-	return d.await(time.After(time.Until(deadline)))
-}
-
-func (d *detachedReader) await(timeout <-chan time.Time) bool {
-	if d.arrived != nil || d.ctx.Err() != nil {
-		return true
-	}
-	if d.buffer == nil {
-		d.buffer = make([]byte, 256<<10)
-	}
-	if d.running == nil {
-		done := make(chan readOutcome, 1)
-		d.running = done
-		go func() {
-			n, err := d.from.Read(d.buffer)
-			done <- readOutcome{d.buffer[:n], err}
-		}()
-	}
-	select {
-	case outcome := <-d.running:
-		d.running, d.arrived = nil, &outcome
-	case <-d.ctx.Done():
-	case <-timeout:
-		return false
-	}
-	return true
 }

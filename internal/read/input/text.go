@@ -3,22 +3,28 @@ package input
 import (
 	"bytes"
 	"io"
+	"time"
 )
 
 // text is a reader that can look ahead, and take bytes back, by any amount.
 type text struct {
 	from    io.Reader
-	store   []byte  // holds pending
-	pending []byte  // read, but not yet passed on
-	err     error   // from's, which follows pending
-	stream  *stream // set if from passes its bytes on as they come
+	store   []byte // holds pending
+	pending []byte // read, but not yet passed on
+	err     error  // from's, which follows pending
+
+	// flow is set if the bytes come from a stream, which is waited for until the deadline.
+	flow     *flow
+	deadline time.Time
+	// onStall, if set, is called when peekUntil must wait for longer.
+	onStall func() error
 }
 
 // keptStore is the largest buffer that outlives the record that needed it.
 const keptStore = 2 * longLine
 
 func (t *text) reset(from io.Reader) *text {
-	t.from, t.pending, t.err, t.stream = from, nil, nil, nil
+	*t = text{from: from, store: t.store}
 	return t
 }
 
@@ -39,18 +45,26 @@ func (t *text) Read(p []byte) (int, error) {
 // peek returns the next n bytes, or fewer at the end. They are valid until the next call.
 func (t *text) peek(n int) ([]byte, error) {
 	if len(t.pending) < n && t.err == nil {
-		if cap(t.store) < n {
-			t.store = make([]byte, n)
-		}
-		have := copy(t.store[:n], t.pending)
-		var got int
-		got, t.err = fill(t.from, t.store[have:n])
-		t.pending = t.store[:have+got]
+		t.extend(n, n-len(t.pending))
 	}
 	if len(t.pending) < n && t.err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 		return nil, t.err
 	}
 	return t.pending[:min(n, len(t.pending))], nil
+}
+
+// extend reads at least that many more bytes, until at most n are pending.
+func (t *text) extend(n, least int) {
+	if cap(t.pending) < n {
+		if cap(t.store) < n {
+			t.store = make([]byte, n)
+		}
+		t.pending = t.store[:copy(t.store[:n], t.pending)]
+	}
+	have := len(t.pending)
+	var got int
+	got, t.err = fillAtLeast(t.from, t.pending[have:n], least)
+	t.pending = t.pending[:have+got]
 }
 
 func (t *text) skip(n int) {

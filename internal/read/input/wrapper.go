@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -34,6 +35,30 @@ func (f *documentFramer) wrapper(c byte) error {
 		remedy = "for --records it has " + strings.Join(s.arrays, ", ")
 	}
 	return f.damage(start, "the document has no array at %q; %s", f.records, remedy)
+}
+
+// matchEnvelope reports whether head starts a document whose first member is the array of that name, and whether head is long enough to tell.
+func matchEnvelope(head []byte, name string) (found, known bool) {
+	for _, token := range []string{"{", `"` + name + `"`, ":", "["} {
+		head = bytes.TrimLeft(head, space)
+		if !hasPrefix(head, token) {
+			return false, !strings.HasPrefix(token, string(head[:min(len(head), len(token))]))
+		}
+		head = head[len(token):]
+	}
+	return true, true
+}
+
+func (f *documentFramer) atEnvelope() bool {
+	isKnown := func(head []byte) bool {
+		_, known := matchEnvelope(head, f.records)
+		return known
+	}
+	if !isKnown(f.text.pending) {
+		_, _ = f.text.peekUntil(firstWindow, isKnown) // The next read repeats an error.
+	}
+	found, _ := matchEnvelope(f.text.pending, f.records)
+	return found
 }
 
 // seek walks an object whose members' paths start with prefix.
@@ -83,7 +108,7 @@ func (f *documentFramer) scalar(c byte) (err error) {
 	if len(f.token) == 0 {
 		return f.unexpected(c, "a value")
 	}
-	if !json.Valid(f.token) {
+	if !json.Valid(withoutNonNumbers(f.token)) {
 		return f.damage(line, "malformed JSON around the records: %.40q is not a value", f.token)
 	}
 	return nil
@@ -136,8 +161,12 @@ func (f *documentFramer) sequence(what string, closer byte, item func(c byte) er
 		}
 		more = c == ','
 		if more {
+			line := f.line
 			f.advance()
 			c, err = f.within(what, start)
+			if c == ']' && closer == ']' {
+				return f.damage(line, "malformed JSON around the records: a comma follows the array's last element; remove the comma")
+			}
 		} else if c != closer {
 			return f.unexpected(c, fmt.Sprintf("',' or %q", closer))
 		}

@@ -73,6 +73,7 @@ type Cutter struct {
 func Start(ctx context.Context, name string, stream io.Reader, interval time.Duration, options input.Options) *Cutter {
 	pieces := make(chan *Piece)
 	c := &Cutter{Pieces: pieces, tempDir: options.TempDir}
+	options.Eager = true
 	ctx, stop := context.WithCancel(ctx)
 	chunks := make(chan *input.Chunk)
 	var readErr error
@@ -153,8 +154,12 @@ func (c *Cutter) readLast(reader *input.Reader, chunk *input.Chunk, chunks chan<
 			continue
 		}
 		start := bytes.LastIndexByte(chunk.Data[:len(chunk.Data)-1], '\n') + 1
-		if last := bytes.TrimSpace(chunk.Data[start:]); len(last) > 0 && !json.Valid(last) {
-			chunk.Data, c.CutOff = chunk.Data[:start], true
+		end := start + input.WholeDocuments(chunk.Data[start:])
+		if rest := bytes.TrimSpace(chunk.Data[end:]); len(rest) > 0 && !json.Valid(rest) {
+			chunk.Data, c.CutOff = chunk.Data[:end], true
+			if end > start {
+				chunk.Data = append(chunk.Data, '\n')
+			}
 		}
 		chunks <- chunk
 		return c.explain(true, err)
@@ -213,6 +218,10 @@ func (c *Cutter) add(chunk *input.Chunk) error {
 		}
 	}
 	if chunk.Lines == nil {
+		// The end of a line whose records came in the chunk before must not count as another.
+		if first, rest, _ := bytes.Cut(chunk.Data, []byte("\n")); len(bytes.TrimSpace(first)) == 0 {
+			return c.current.add(chunk.Line+1, rest)
+		}
 		return c.current.add(chunk.Line, chunk.Data)
 	}
 	i := 0

@@ -1,0 +1,76 @@
+package input
+
+import (
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/partition"
+)
+
+// Exclusions are the globs of --exclude.
+type Exclusions []string
+
+func (e Exclusions) check() error {
+	for _, glob := range e {
+		if glob == "" || !doublestar.ValidatePattern(filepath.ToSlash(glob)) {
+			return fault.Config("--exclude %q is not a glob such as '*.md5' or 'logs/**/old'", glob)
+		}
+	}
+	return nil
+}
+
+// match reports whether a file, or a folder above it, is left out. below is its path from the input that
+// was named, in which a glob may match at any depth. A glob with a slash may also match one of its whole names.
+func (e Exclusions) match(below string, names ...string) bool {
+	for _, glob := range e {
+		glob = strings.TrimSuffix(strings.TrimPrefix(filepath.ToSlash(glob), "./"), "/")
+		if _, found := match("**/"+glob, below); found {
+			return true
+		}
+		// The folders above the input have no say unless the glob spells them out.
+		if !strings.Contains(glob, "/") || strings.HasPrefix(glob, "**/") {
+			continue
+		}
+		for _, name := range names {
+			name = strings.TrimPrefix(filepath.ToSlash(name), "./")
+			if doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(glob+"/**", name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// addFolderKeys returns outer and the key=value folders of a file's path. Of two with one key the inner stays.
+func addFolderKeys(outer []FolderKey, path string) []FolderKey {
+	keys := outer
+	for folder := range strings.SplitSeq(path[:strings.LastIndexByte(path, '/')+1], "/") {
+		key, value, _ := strings.Cut(folder, "=")
+		// Writers escape an equals sign, and give no empty value. Base64 ends in one or two.
+		if key == "" || value == "" || strings.Contains(value, "=") {
+			continue
+		}
+		next := FolderKey{Key: unescape(key), Null: value == partition.HiveNull}
+		if !next.Null {
+			next.Value = unescape(value)
+		}
+		keys = append(slices.DeleteFunc(slices.Clone(keys), func(k FolderKey) bool { return k.Key == next.Key }), next)
+	}
+	return keys
+}
+
+var escapedByte = regexp.MustCompile(`%[[:xdigit:]]{2}`)
+
+// unescape leaves a percent sign that starts no escape, as Hive does.
+func unescape(name string) string {
+	return strings.ToValidUTF8(escapedByte.ReplaceAllStringFunc(name, func(escape string) string {
+		text, _ := url.PathUnescape(escape) // The pattern has checked it.
+		return text
+	}), "\ufffd")
+}
