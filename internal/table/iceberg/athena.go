@@ -48,7 +48,7 @@ func reasonToUseGlue(failure error) string {
 
 // createInAthena has Athena create the table, empty, and then commits the
 // proposal over it. The proposal's own field ids stand, since no file has Athena's.
-func (r glueRegistry) createInAthena(ctx context.Context, p proposal, table *metadata.Table) (done receipt, _ error) {
+func (r glueRegistry) createInAthena(ctx context.Context, p proposal, table *metadata.Table) (done swapReport, _ error) {
 	entry, err := r.entry(ctx)
 	var failure error
 	if err == nil && entry == nil {
@@ -59,7 +59,7 @@ func (r glueRegistry) createInAthena(ctx context.Context, p proposal, table *met
 	case err != nil:
 		return done, err
 	case entry == nil && reason != "":
-		return receipt{warnings: []string{throughGlue + reason}}, r.writeCopy(ctx, nil, p, table)
+		return swapReport{warnings: []string{throughGlue + reason}}, r.writeCopy(ctx, nil, p, table)
 	case entry == nil:
 		return done, cmp.Or(failure, fault.Mark(errRefused, fmt.Errorf(
 			"query %s succeeded in Athena, but Glue has no table %s: with an emulator, use --register glue", done.queryID, r.Name())))

@@ -120,7 +120,7 @@ func (st *stage) attempt(ctx context.Context, change target.Change, number int) 
 			err = errOvertaken
 		}
 	}
-	var done receipt
+	var done swapReport
 	if err == nil {
 		done, err = st.propose(ctx, base, d, number)
 	}
@@ -146,6 +146,7 @@ func (st *stage) attempt(ctx context.Context, change target.Change, number int) 
 	if change.Notes.Undoes != 0 {
 		outcome.Removed = d.undone.total()
 	}
+	outcome.SmallFiles = d.smallFiles(ctx, d.loadedPartitions)
 	for _, file := range st.ledger.files {
 		outcome.Files = append(outcome.Files, st.Objects.URL(file.Key))
 	}
@@ -210,7 +211,7 @@ func (s *icebergSite) skipped(skip target.Skip, table *metadata.Table) target.Ou
 }
 
 // propose makes the proposal's metadata file durable, and then decides.
-func (st *stage) propose(ctx context.Context, base sighting, d *draft, number int) (receipt, error) {
+func (st *stage) propose(ctx context.Context, base sighting, d *draft, number int) (swapReport, error) {
 	w := d.snapshotWriter
 	p := proposal{
 		Attempt: number, Base: base.pointer, Key: st.registry.proposalKey(base.pointer, w.attempt),
@@ -224,17 +225,17 @@ func (st *stage) propose(ctx context.Context, base sighting, d *draft, number in
 	}
 	data, err := w.table.Marshal()
 	if err != nil {
-		return receipt{}, err
+		return swapReport{}, err
 	}
 	if _, err := w.put(ctx, p.Key, data); err != nil {
-		return receipt{}, err
+		return swapReport{}, err
 	}
 	if err := st.Objects.Sync(ctx); err != nil {
-		return receipt{}, err
+		return swapReport{}, err
 	}
 	if p.creates() {
 		if err := st.CreateDatabase(ctx); err != nil {
-			return receipt{}, err
+			return swapReport{}, err
 		}
 	}
 	return st.decide(ctx, p, w.table, data)
@@ -242,15 +243,15 @@ func (st *stage) propose(ctx context.Context, base sighting, d *draft, number in
 
 // decide records the proposal and swaps it in. Unless the error is
 // fault.ErrPending, the proposal has landed or never can.
-func (st *stage) decide(ctx context.Context, p proposal, table *metadata.Table, data []byte) (receipt, error) {
+func (st *stage) decide(ctx context.Context, p proposal, table *metadata.Table, data []byte) (swapReport, error) {
 	if err := ctx.Err(); err != nil {
-		return receipt{}, err
+		return swapReport{}, err
 	}
 	ctx, cancel := store.Outlive(ctx, commitGrace)
 	defer cancel()
 	sent, cause := st.lease.propose(ctx, &p)
 	if !sent {
-		return receipt{}, cause
+		return swapReport{}, cause
 	}
 	found := finding{verdict: refused}
 	if cause == nil {
@@ -261,23 +262,23 @@ func (st *stage) decide(ctx context.Context, p proposal, table *metadata.Table, 
 		_, withdrawal := st.lease.propose(ctx, nil)
 		again, err := st.trace(ctx, p, table)
 		if withdrawal == nil && err == nil && again.verdict == undecided {
-			return receipt{}, cause
+			return swapReport{}, cause
 		}
 		found.verdict = again.verdict
 	}
 	switch found.verdict {
 	case overtaken:
-		return receipt{}, errOvertaken
+		return swapReport{}, errOvertaken
 	case landed:
 		if err := st.registry.finish(ctx, p); err != nil {
-			return receipt{}, st.pending("is committed, but not finished", err)
+			return swapReport{}, st.pending("is committed, but not finished", err)
 		}
-		return found.receipt, nil
+		return found.report, nil
 	case untraceable:
 		cause = errors.New("the table was dropped, or its snapshots expired, at that moment")
 	case undecided, refused:
 	}
-	return receipt{}, st.pending("may or may not be committed", cause)
+	return swapReport{}, st.pending("may or may not be committed", cause)
 }
 
 // pending keeps only the text of its cause, whose kind would contradict it.

@@ -12,6 +12,8 @@ import (
 	"github.com/athenaload/athenaload/internal/dev/rig"
 	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/schema"
+	"github.com/athenaload/athenaload/writers"
 )
 
 // lake is a world of real servers.
@@ -169,4 +171,42 @@ func TestTrinosExpiryLosesNoRowAfterOurs(t *testing.T) {
 		t.Errorf("the data files are %q", data)
 	}
 	l.pyicebergReads("['a', 'c', 'd', 'e', 'f']")
+}
+
+func TestTrinosTableIsCompactedAlteredAndExpired(t *testing.T) {
+	l := newLake(t)
+	l.query(`CREATE TABLE t (id bigint, region varchar, value varchar, n integer, gone varchar)
+		WITH (format = 'ORC', location = '%s', partitioning = ARRAY['region'], sorted_by = ARRAY['value', 'gone DESC'])`, strings.TrimSuffix(l.location, "/"))
+	l.query(`INSERT INTO t VALUES (1, 'eu', 'a', 10, 'p'), (2, 'eu', 'b', 20, 'q'), (3, NULL, 'c', 30, 'r'), (4, NULL, 'd', 40, 's')`)
+	l.query(`DELETE FROM t WHERE id = 3`)
+	l.query(`UPDATE t SET value = 'x' WHERE id = 2`)
+	theirs := l.newestSnapshot()
+	if got := target.SortOrder(l.state().Definition.Remembered.SortBy); got != "value,gone desc" {
+		t.Errorf("the order is %q", got)
+	}
+	l.load(compaction())
+	l.want("SELECT id, region, value FROM t", `[1,"eu","a"]`, `[2,"eu","x"]`, `[4,null,"d"]`)
+	l.want(`SELECT content, count(*) FROM "t$files" GROUP BY 1`, `[0,2]`)
+
+	l.load(job{mode: target.Alter, reshape: func(d *target.Definition) {
+		d.Fields[0].Name, d.Fields[1].Name, d.Fields[3].Type.Kind = "key", "area", schema.BigInt
+		d.PartitionKeys[0].Name, d.PartitionKeys[0].Source = "area", rows("area")
+		d.Fields, d.Remembered.SortBy = d.Fields[:4], d.Remembered.SortBy[:1]
+	}})
+	l.want("SELECT key, area, value, n, typeof(n) FROM t WHERE area = 'eu' AND n > 10", `[2,"eu","x",20,"bigint"]`)
+	l.load(job{mode: target.Alter, rewrites: true, reshape: func(d *target.Definition) {
+		d.Fields[1].Type.Kind, d.PartitionKeys, d.Format, d.Compression = schema.Binary, nil, writers.Parquet, writers.Snappy
+		d.Remembered.SortBy = nil
+	}})
+	l.want("SELECT id, region, value, gone FROM t FOR VERSION AS OF "+theirs, `[1,"eu","a","p"]`, `[2,"eu","x","q"]`, `[4,null,"d","s"]`)
+	l.load(expiry())
+	if files := slices.DeleteFunc(l.Keys(t, "t/"), func(key string) bool {
+		return !strings.Contains(key, "data/") || strings.HasSuffix(key, ".json") || strings.HasSuffix(key, ".avro")
+	}); len(files) != 1 {
+		t.Errorf("the data and statistics files are %q", files)
+	}
+	l.query(`INSERT INTO t VALUES (5, to_utf8('us'), 'e', 50)`)
+	l.vacuum()
+	l.want("SELECT key, from_utf8(area), value, n FROM t", `[1,"eu","a",10]`, `[2,"eu","x",20]`, `[4,null,"d",40]`, `[5,"us","e",50]`)
+	l.pyicebergReads("['a', 'd', 'e', 'x']")
 }

@@ -35,7 +35,8 @@ func (r retention) expire(table *metadata.Table) bool {
 	surplus, kept := map[int64]bool{}, map[int64]bool{}
 	own, removals := 0, 0
 	for _, s := range newestFirst(table.Snapshots) {
-		if !isOurs(s) {
+		// The first release promised that its snapshots would stay.
+		if !isOurs(s) || s.Summary[modeEntry] == "" {
 			continue
 		}
 		own++

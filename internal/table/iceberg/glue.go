@@ -95,7 +95,7 @@ func (glueRegistry) proposalKey(base pointer, attempt string) string {
 	return fmt.Sprintf("%s%05d-%s.metadata.json", metadataFolder, number, attempt)
 }
 
-func (r glueRegistry) swap(ctx context.Context, p proposal, table *metadata.Table, _ []byte) (receipt, error) {
+func (r glueRegistry) swap(ctx context.Context, p proposal, table *metadata.Table, _ []byte) (swapReport, error) {
 	if p.Athena {
 		return r.createInAthena(ctx, p, table)
 	}
@@ -103,13 +103,13 @@ func (r glueRegistry) swap(ctx context.Context, p proposal, table *metadata.Tabl
 	if !p.creates() {
 		var err error
 		if entry, err = r.entry(ctx); err != nil {
-			return receipt{}, fault.Mark(errRefused, err)
+			return swapReport{}, fault.Mark(errRefused, err)
 		}
 		if pointerOf(entry) != p.Base {
-			return receipt{}, errContended
+			return swapReport{}, errContended
 		}
 	}
-	return receipt{}, r.write(ctx, entry, table, p.Key)
+	return swapReport{}, r.write(ctx, entry, table, p.Key)
 }
 
 // write creates the entry, or updates it if it is still at that version.

@@ -127,6 +127,9 @@ type job struct {
 	onlyNew bool
 	// undo is the entry that a job of mode Undo takes back.
 	undo int64
+	// reshape changes the table's definition. With rewrites the job replaces every file, and with expires it keeps no earlier snapshot.
+	reshape           func(*target.Definition)
+	rewrites, expires bool
 }
 
 func (w *world) request(j job) target.Request {
@@ -219,7 +222,13 @@ func (w *world) stage(ctx context.Context, j job) (*staged, target.Skip, error) 
 	if skip := table.State().Skip; skip != "" {
 		return nil, skip, nil
 	}
-	plan, err := table.Prepare(j.definition(table.State().Definition))
+	d, prepare, change := j.definition(table.State().Definition), table.Prepare, request.Change()
+	if j.reshape != nil {
+		d.Fields, d.PartitionKeys = cloneFields(d.Fields), slices.Clone(d.PartitionKeys)
+		j.reshape(&d)
+		prepare, change.Conditions.IfExists = table.State().Contents.Reshape, target.Reshape
+	}
+	plan, err := prepare(d)
 	if err != nil {
 		return nil, "", err
 	}
@@ -227,11 +236,17 @@ func (w *world) stage(ctx context.Context, j job) (*staged, target.Skip, error) 
 	if err != nil {
 		return nil, "", err
 	}
-	if err := j.write(ctx, stage, plan.Definition); err != nil {
+	err = j.write(ctx, stage, plan.Definition)
+	if err == nil && j.rewrites {
+		change.Remove.Files, err = rewriteAll(ctx, table.State(), stage, plan.Definition)
+	}
+	if err != nil {
 		_ = stage.Abort(ctx)
 		return nil, "", err
 	}
-	change := request.Change()
+	if j.expires {
+		change.Remove.StatesBefore = time.Now().Add(time.Minute)
+	}
 	change.Notes.Rows, change.Notes.Inputs = int64(len(j.rows)), inputsOf(j.inputs)
 	if j.onlyNew {
 		change.Conditions.NewInputs = new(table.State().Journal.Newest())

@@ -116,7 +116,7 @@ func (h *history) follow(ctx context.Context, current *metadata.Snapshot) error 
 			undone[record.Undoes] = undone[record.Undoes] || stands
 		}
 	}
-	// An undo that was rolled back together with its entry has not been taken back.
+	// An undo counts as undone only if its entry is in force again, whether or not its own snapshot was rolled back.
 	for undo, entry := range undos {
 		undone[undo] = !undone[entry]
 	}

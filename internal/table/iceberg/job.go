@@ -241,7 +241,7 @@ func (s *icebergSite) awaitLease(ctx context.Context, run string) error {
 		return nil
 	case err != nil:
 		return err
-	case !r.isOurs(run, record):
+	case !r.describesThisTable(run, record):
 		return site.Damaged(s.url(object.Key), errors.New("it describes no load of this table"))
 	}
 	dead, err := r.claim(ctx, suspect{run, record, object.Version, r.deadline(record, object)})

@@ -127,7 +127,7 @@ func (r *recovery) recoverAll(ctx context.Context) error {
 			r.warn("left alone: %v", err)
 		case err != nil:
 			return err
-		case !r.isOurs(run, record):
+		case !r.describesThisTable(run, record):
 			r.warn("left alone: %s does not describe a load of table %s at this location", r.url(object.Key), r.Name())
 		case r.thorough || record.Proposal != nil || record.Claimed || time.Since(object.Modified) > 4*r.term:
 			suspects = append(suspects, suspect{run, record, object.Version, r.deadline(record, object)})
@@ -148,8 +148,8 @@ func (r *recovery) warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }
 
-// isOurs checks a record that may have been copied from elsewhere. A folder has only one table.
-func (r *recovery) isOurs(run string, record leaseRecord) bool {
+// describesThisTable checks a record that may have been copied from elsewhere. A folder has only one table.
+func (r *recovery) describesThisTable(run string, record leaseRecord) bool {
 	p := record.Proposal
 	return r.isLocation(record.Location) &&
 		(!r.Registers() || record.Database == r.Request.Database && record.Table == r.Request.Table) &&

@@ -21,13 +21,13 @@ type registry interface {
 	proposalKey(base pointer, attempt string) string
 	// swap makes the proposal current if the table is still at its base. Any
 	// process may repeat it. Only errRefused says that it certainly did not happen.
-	swap(ctx context.Context, p proposal, table *metadata.Table, data []byte) (receipt, error)
+	swap(ctx context.Context, p proposal, table *metadata.Table, data []byte) (swapReport, error)
 	// finish does what remains after a swap that succeeded. It can be repeated.
 	finish(ctx context.Context, p proposal) error
 }
 
-// receipt is what a swap has to tell.
-type receipt struct {
+// swapReport is what a swap has to tell.
+type swapReport struct {
 	queryID  string
 	warnings []string
 }
@@ -127,31 +127,31 @@ func (folderRegistry) proposalKey(_ pointer, attempt string) string {
 	return metadataFolder + attempt + ".proposal"
 }
 
-func (r folderRegistry) swap(ctx context.Context, p proposal, _ *metadata.Table, data []byte) (receipt, error) {
+func (r folderRegistry) swap(ctx context.Context, p proposal, _ *metadata.Table, data []byte) (swapReport, error) {
 	base, _ := strconv.Atoi(p.Base.Token)
 	// An absent file proves nothing if old versions have been cleared away.
 	at, err := r.current(ctx)
 	if err != nil {
-		return receipt{}, fault.Mark(errRefused, err)
+		return swapReport{}, fault.Mark(errRefused, err)
 	}
 	if at.Token != p.Base.Token {
-		return receipt{}, errContended
+		return swapReport{}, errContended
 	}
 	_, err = r.Objects.Put(ctx, versionKey(base+1), data, store.PutOptions{Condition: site.Replacing("")})
 	switch {
 	case errors.Is(err, store.ErrPrecondition):
-		return receipt{}, fault.Mark(errContended, err)
+		return swapReport{}, fault.Mark(errContended, err)
 	case errors.Is(err, store.ErrRefused) || err != nil && !r.Remote(): // A local write does not land later.
-		return receipt{}, fault.Mark(errRefused, err)
+		return swapReport{}, fault.Mark(errRefused, err)
 	case err != nil:
-		return receipt{}, err
+		return swapReport{}, err
 	}
 	// After a long stall the name may have been free again, because later commits had deleted that version.
 	latest, err := r.hint(ctx)
 	if err == nil && latest > base+1 {
 		err = errContended
 	}
-	return receipt{}, err
+	return swapReport{}, err
 }
 
 // finish writes the hint until it names the last version, since a slow writer

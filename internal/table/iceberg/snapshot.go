@@ -108,7 +108,7 @@ func (w *snapshotWriter) summary(change target.Change) map[string]string {
 	if w.removed == (tally{}) && w.added.positionFiles == 0 {
 		summary["operation"] = "append"
 	}
-	for name, value := range map[string]string{loadIDEntry: change.Notes.LoadID, labelEntry: change.Notes.Label} {
+	for name, value := range map[string]string{loadIDEntry: change.Notes.LoadID, labelEntry: change.Notes.Label, modeEntry: string(change.Notes.Mode)} {
 		if value != "" {
 			summary[name] = value
 		}
@@ -145,6 +145,8 @@ func (w *snapshotWriter) summary(change target.Change) map[string]string {
 const (
 	loadIDEntry = "athenaload.load-id"
 	labelEntry  = "athenaload.label"
+	// modeEntry is in no snapshot of the first release.
+	modeEntry = "athenaload.mode"
 	// formerEntry holds, for an overwrite or a reshape, the metadata.Former that undoes it.
 	formerEntry = "athenaload.former"
 )

@@ -29,9 +29,13 @@ type scenario struct {
 	undone target.Mode
 	// busy has the load write journal segments, expire snapshots and delete metadata files.
 	busy bool
+	// widens has the load retype a column, and so rewrite the table.
+	widens bool
 }
 
-func (s scenario) String() string { return fmt.Sprint(s.mode, s.undone, "/", s.register, "/", s.busy) }
+func (s scenario) String() string {
+	return fmt.Sprint(s.mode, s.undone, "/", s.register, "/", s.busy, s.widens)
+}
 
 func scenarios() []scenario {
 	old := rows("1 eu a", "2 eu b", "3 us c")
@@ -47,6 +51,8 @@ func scenarios() []scenario {
 		{mode: target.Append, register: target.RegisterNone, old: old, new: rows("1 eu a", "1 us x", "2 eu b", "3 us c"), busy: true},
 		{mode: target.Undo, register: target.RegisterGlue, old: rows("1 eu a", "1 us x", "2 eu b", "3 us c"), new: old, undone: target.Append},
 		{mode: target.Undo, register: target.RegisterGlue, old: rows("1 us x"), new: old, undone: target.Overwrite},
+		{mode: target.Compact, register: target.RegisterGlue, old: old[:2], new: old[:2]},
+		{mode: target.Append, register: target.RegisterGlue, old: old[:1], new: rows("1 eu a", "1 us x"), widens: true},
 	}
 }
 
@@ -68,6 +74,13 @@ func (s scenario) setUp(w *world) job {
 		j.undo = 2
 	case s.old != nil:
 		w.load(job{mode: target.Error, rows: s.old})
+	}
+	if s.widens {
+		j.reshape, j.rewrites = retypeValue, true
+	}
+	if s.mode == target.Compact {
+		w.load(job{mode: target.Upsert, rows: s.old[:1]})
+		j.rows, j.inputs, j.rewrites, j.expires = nil, nil, true, true
 	}
 	if s.busy {
 		w.format.retention = retention{newest: 1, batch: 1}
@@ -93,7 +106,7 @@ func (s scenario) check(w *world, j job, at string, err error) {
 		if !slices.ContainsFunc(allowed, func(want []string) bool { return slices.Equal(got, want) }) {
 			w.t.Fatalf("at %s the load gave %v, and %s recovery the table holds %q", at, err, when, got)
 		}
-		if when == "after" && slices.Contains(w.inputs(), j.inputs[0]) != slices.Contains(got, j.rows[0]) {
+		if when == "after" && j.inputs != nil && slices.Contains(w.inputs(), j.inputs[0]) != slices.Contains(got, j.rows[0]) {
 			w.t.Fatalf("at %s the table holds %q, and its record of inputs disagrees", at, got)
 		}
 		// A segment of the commit that is still to come may be a running load's.
@@ -128,7 +141,7 @@ func TestAFaultAtEveryCall(t *testing.T) {
 		},
 	}
 	for _, s := range scenarios() {
-		if testing.Short() && s.mode != target.Upsert && !s.busy {
+		if testing.Short() && s.mode != target.Upsert && s.mode != target.Compact && !s.busy {
 			continue
 		}
 		seed := remote(t, s.register)
@@ -241,7 +254,7 @@ func (d fullDisk) Uploads(ctx context.Context, prefix string) iter.Seq2[store.Up
 
 func TestAFullDiskAtEveryWrite(t *testing.T) {
 	t.Parallel()
-	for _, s := range []scenario{scenarios()[0], scenarios()[7], scenarios()[8], scenarios()[10]} {
+	for _, s := range []scenario{scenarios()[0], scenarios()[7], scenarios()[8], scenarios()[10], scenarios()[11]} {
 		for _, lasting := range []bool{false, true} {
 			for at, reached := int64(1), true; reached; at += sweepStep() {
 				w := local(t)

@@ -32,7 +32,7 @@ const (
 type finding struct {
 	verdict verdict
 	now     version
-	receipt receipt
+	report  swapReport
 }
 
 // maxSwaps bounds the swaps of one proposal that the catalog turns down although the table has not moved on.
@@ -44,11 +44,11 @@ func (s *icebergSite) swapAndTrace(ctx context.Context, p proposal, table *metad
 	return backoff.Retry(ctx, func() (finding, error) {
 		done, failure := s.registry.swap(ctx, p, table, data)
 		if failure == nil {
-			return finding{verdict: landed, receipt: done}, nil
+			return finding{verdict: landed, report: done}, nil
 		}
 		// A lost reply, repeated by the client, looks like a lost race.
 		found, err := s.trace(ctx, p, table)
-		found.receipt = done
+		found.report = done
 		switch {
 		case err != nil:
 			failure = fmt.Errorf("%w; and then: %w", failure, err)
