@@ -200,9 +200,8 @@ func TestTrinosTableIsCompactedAlteredAndExpired(t *testing.T) {
 	}})
 	l.want("SELECT id, region, value, gone FROM t FOR VERSION AS OF "+theirs, `[1,"eu","a","p"]`, `[2,"eu","x","q"]`, `[4,null,"d","s"]`)
 	l.load(expiry())
-	if files := slices.DeleteFunc(l.Keys(t, "t/"), func(key string) bool {
-		return !strings.Contains(key, "data/") || strings.HasSuffix(key, ".json") || strings.HasSuffix(key, ".avro")
-	}); len(files) != 1 {
+	isMetadata := func(key string) bool { return strings.HasSuffix(key, ".json") || strings.HasSuffix(key, ".avro") }
+	if files := slices.DeleteFunc(l.Keys(t, "t/"), isMetadata); len(files) != 1 {
 		t.Errorf("the data and statistics files are %q", files)
 	}
 	l.query(`INSERT INTO t VALUES (5, to_utf8('us'), 'e', 50)`)

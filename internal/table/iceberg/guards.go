@@ -45,12 +45,22 @@ func (t *table) guardAtCommit(ctx context.Context, found sighting, change target
 
 // guardContents refuses a location that holds another table, and without --force any file in a new one.
 func (t *table) guardContents(ctx context.Context, found sighting, change target.Change) (warnings []string, _ error) {
+	hasForeignFiles := false
 	if found.occupant != "" || !found.newHere && change.Remove.Scope == target.WholeTable {
-		if err := t.RefuseInnerTables(ctx); err != nil {
-			return nil, err
+		for object, err := range t.Data(ctx, "", 0) {
+			if err == nil {
+				err = t.RefuseInnerTable(object.Key)
+			}
+			if err != nil {
+				return nil, err
+			}
+			key := object.Key
+			hasForeignFiles = hasForeignFiles || !strings.HasPrefix(key, metadataFolder) && !strings.HasPrefix(key, runFolder(runPattern.FindString(key)))
 		}
 	}
 	switch url := t.Objects.URL(found.occupant); {
+	case found.occupant == "" && hasForeignFiles:
+		// They may be a Hive table's, which has no records to know it by.
 	case found.occupant == "":
 		return nil, nil
 	case isHiveFile(found.occupant):

@@ -218,3 +218,15 @@ func TestTheFirstSnapshotThatDDLMakesIsReplacedOnlyIfItIsEmpty(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOverwriteFindsAnotherDatabasesTableInTheLocation(t *testing.T) {
+	for _, folder := range rows("sub/", "data/x/") {
+		w := remote(t, target.RegisterGlue)
+		w.load(job{mode: target.Append, rows: rows("1 eu a")})
+		w.put(folder+"rows", []byte("x"))
+		w.load(job{mode: target.Overwrite, rows: rows("2 eu b")})
+		w.fake.PutTable("other", types.TableInput{Name: new("inner"), StorageDescriptor: &types.StorageDescriptor{Location: new(w.location + folder)}})
+		_, err := w.try(t.Context(), job{mode: target.Overwrite})
+		wantError(t, err, fault.ErrConfig, "other.inner")
+	}
+}

@@ -299,7 +299,7 @@ func TestADamagedRecordStopsLoadsUntilItIsGivenUp(t *testing.T) {
 			next := job{mode: target.Append, rows: rows("2 eu b"), inputs: manyInputs("b")}
 			_, err := w.try(t.Context(), next)
 			wantError(t, err, site.ErrDamaged, "recover --abandon")
-			if got := w.recover(true); len(got.Warnings) != 1 {
+			if got := w.recover(true); got.Abandoned != 1 || len(got.Warnings) != 1 {
 				t.Errorf("got %+v", got)
 			}
 			w.isUnrecorded(true)

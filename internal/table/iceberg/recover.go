@@ -69,6 +69,7 @@ func (r *recovery) salvageJournal(ctx context.Context) error {
 	if _, err := st.Commit(ctx, change); err != nil {
 		return err
 	}
+	r.Abandoned++
 	r.warn("the table's record of its loads was damaged, and what %s held is forgotten: a load whose id it held would run again, and --only-new may need --since",
 		strings.Join(h.lost, " and "))
 	return nil

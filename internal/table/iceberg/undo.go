@@ -106,11 +106,37 @@ func (t *table) planRemoval(ctx context.Context, next *metadata.Table, record jo
 			d.undone.count(next, file)
 		}
 	})
-	if err == nil && len(own) != record.Files {
+	if err != nil {
+		return err
+	}
+	if len(own) != record.Files {
 		return t.cannotUndo(record, fmt.Errorf("%d of its %d files have since been rewritten or removed", record.Files-len(own), record.Files))
 	}
 	d.change.Remove.Files = own
-	return err
+	return t.checkUnchanged(ctx, next, record, own)
+}
+
+// checkUnchanged refuses files that a later commit has deleted rows from. It may have put them into another file, where they would stay.
+func (t *table) checkUnchanged(ctx context.Context, table *metadata.Table, record journal.Record, urls []string) error {
+	listed, err := t.inventoryOf(ctx, table)
+	if err != nil {
+		return err
+	}
+	for _, url := range urls {
+		file := listed.dataByURL[plainURL(url)]
+		for _, deletes := range listed.deletesOf(file) {
+			if deletes.sequence == file.sequence {
+				continue
+			}
+			switch applies, err := t.contents.deletions.applies(ctx, deletes, file); {
+			case err != nil:
+				return err
+			case applies:
+				return t.cannotUndo(record, errors.New("some of its rows have since been updated or deleted"))
+			}
+		}
+	}
+	return nil
 }
 
 // planRestoration makes the snapshot before the entry the parent of the undo's, as a roll-back would. Were the

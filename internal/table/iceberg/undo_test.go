@@ -61,12 +61,12 @@ func TestAnOlderAppendIsUndoneAfterItsSnapshotHasExpired(t *testing.T) {
 	w := local(t)
 	w.load(job{mode: target.Append, rows: rows("1 eu a")})
 	w.load(job{mode: target.Append, rows: rows("2 eu b", "3 eu c", "4 us d"), inputs: rows("b"), change: withID("b")})
-	w.load(job{mode: target.Upsert, rows: rows("3 eu x")})
+	w.load(job{mode: target.Upsert, rows: rows("5 eu x")})
 	w.asAnEngine(expireAll)
 	if removed := w.undo(2).Removed; removed.Files != 2 || removed.Partitions != 2 {
 		t.Errorf("got %+v", removed)
 	}
-	w.hasRows("1 eu a", "3 eu x")
+	w.hasRows("1 eu a", "5 eu x")
 	w.hasIDs("")
 
 	// An engine takes the undo back.
@@ -82,6 +82,10 @@ func TestWhatCannotBeUndoneIsRefusedWithTheReason(t *testing.T) {
 		then  func(*world)
 	}{
 		"1 of its 2 files have since been rewritten": {1, func(*world) {}},
+		"have since been updated or deleted": {3, func(w *world) {
+			w.load(job{mode: target.Append, rows: rows("3 eu c", "4 eu d")})
+			w.load(job{mode: target.Upsert, rows: rows("4 eu x")})
+		}},
 		"has no entry 9":             {9, func(*world) {}},
 		"not recorded":               {0, func(*world) {}},
 		"such as entry 3 (append)":   {2, func(w *world) { w.load(job{mode: target.Append, rows: rows("3 eu c")}) }},
