@@ -330,3 +330,14 @@ func TestTheRecordMovesWithItsTable(t *testing.T) {
 	_, err := w.try(t.Context(), job{mode: target.Undo, undo: 3})
 	wantError(t, err, fault.ErrConfig, "it moved the table")
 }
+
+func TestTheCommonAncestorIsTheOldestSnapshotUnlessALineGoesAroundIt(t *testing.T) {
+	table := &metadata.Table{LastSequenceNumber: 7, Snapshots: []metadata.Snapshot{
+		{Summary: map[string]string{anchorEntry: "x"}}, {SequenceNumber: 4}, {SequenceNumber: 6}, {SequenceNumber: 7},
+	}}
+	for parent, want := range map[int64]int64{4: 4, 3: 0} {
+		if got := (lineage{Parents: map[int64]int64{4: 1, 6: parent}}).commonAncestor(table); got != want {
+			t.Errorf("with the parent %d: got %d, want %d", parent, got, want)
+		}
+	}
+}

@@ -84,6 +84,23 @@ func (l *lineage) setParent(child, parent int64) {
 	l.Parents[child] = parent
 }
 
+// commonAncestor returns the number of the table's oldest snapshot if all the others
+// descend from it, and otherwise zero. No roll-back or undo can get behind it.
+func (l lineage) commonAncestor(table *metadata.Table) int64 {
+	oldest := table.LastSequenceNumber
+	for _, s := range table.Snapshots {
+		if !isAnchor(s) {
+			oldest = min(oldest, s.SequenceNumber)
+		}
+	}
+	for child, parent := range l.Parents {
+		if parent < oldest && oldest < child {
+			return 0
+		}
+	}
+	return oldest
+}
+
 // ancestry is the numbers of a snapshot and of those that led to it, as the first and last of each unbroken run.
 type ancestry [][2]int64
 

@@ -29,6 +29,7 @@ func (st *stage) record(ctx context.Context, base sighting, d *draft) error {
 	}
 	commit := journal.Commit{
 		Change: change, Number: snapshot.SequenceNumber, Time: time.UnixMilli(snapshot.Timestamp), Files: st.ledger.ownFiles(),
+		Lasting: h.lineage.commonAncestor(next),
 		Ref: journal.Ref{
 			Snapshot: snapshot.ID, Run: st.run[:jobRunLength],
 			OnlyAdds: snapshot.ParentID == nil || change.Remove.Scope == target.Nothing && len(change.Remove.Key) == 0,
