@@ -33,7 +33,7 @@ func TestDeclarations(t *testing.T) {
 		"columns at every kind of path": {
 			config{Columns: []string{"Ship.`Zip Code` string", "l[].n tinyint", "m{}: double"}}, `{"a":1,"m":{"K":1},"l":[{"x":1,"n":2}],"ship":{"zip code":501}}`,
 			"a bigint, m map<string,double>, l array<struct<x:bigint,n:tinyint>>, ship struct<zip_code:string>",
-			`{a:1,m:["K"=1],l:[{x:1,n:2}],ship:{zip_code:"501"}}`, []string{"--records: the input is one document"},
+			`{a:1,m:["K"=1],l:[{x:1,n:2}],ship:{zip_code:"501"}}`, nil,
 		},
 		"a column changes only the type in a schema": {
 			config{Schema: declare(t, "n int KEYS ('#')"), Columns: []string{"n string"}}, `{"#":1.5}`, "n string", `{n:"1.5"}`, nil,
