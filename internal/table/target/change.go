@@ -1,6 +1,9 @@
 package target
 
-import "time"
+import (
+	"iter"
+	"time"
+)
 
 // Mode names what a command does to a table. A table format stores it and
 // quotes it in messages, but acts only on the [Change] that the mode builds.
@@ -14,6 +17,7 @@ const (
 	Append              Mode = "append"
 	OverwritePartitions Mode = "overwrite-partitions"
 	Upsert              Mode = "upsert"
+	SCD2                Mode = "scd2"
 	Undo                Mode = "undo"
 	Alter               Mode = "alter"
 	Compact             Mode = "compact"
@@ -33,6 +37,8 @@ type Removal struct {
 	// Files are exactly these files, by URL. The commit is a conflict unless each is
 	// still live, and what racing loads have added stays.
 	Files []string
+	// Rows are removed from data files that stay. It needs Conditions.Unchanged.
+	Rows []FileRows
 	// Scope removes whatever is live there at the moment of the commit.
 	Scope Scope
 	// Key removes each row that has the same values in these columns as a later one.
@@ -60,6 +66,9 @@ type Conditions struct {
 	// NewInputs, if set, makes the change a conflict, and ErrInputsTaken, if an entry
 	// of the journal after the one with that number has loaded one of its inputs.
 	NewInputs *int64
+	// Unchanged, if set, makes the change a conflict if rows within these ranges may have come
+	// or gone since the table was opened, or if it remembers other deletes.
+	Unchanged *Ranges
 }
 
 // IfExists is what a change does on finding a table, or files in its location.
@@ -86,6 +95,9 @@ type Notes struct {
 	Rows, Rejected int64
 	// Inputs is nil if the rows came from no file or object. A change that removes the whole table starts their record afresh.
 	Inputs Inputs
+	// Deletes, unless it is nil, yields the deletes to remember, each time that it is called. The table format gives
+	// them no meaning. They count for as long as the change does, and until one removes the whole table.
+	Deletes iter.Seq2[[]byte, error]
 	// Since, if set, is kept as the time from which files are new to a table with unrecorded rows.
 	Since time.Time
 	// Undoes is the entry that the change takes back, which frees its load id and its inputs.
@@ -108,7 +120,7 @@ func (r Request) Change() Change {
 		change.Conditions.IfExists, change.Remove.Scope = Redefine, WholeTable
 	case Alter:
 		change.Conditions.IfExists = Reshape
-	case Append, Undo, Compact:
+	case Append, SCD2, Undo, Compact:
 		change.Conditions.IfExists = Extend
 	case OverwritePartitions:
 		change.Conditions.IfExists, change.Remove.Scope = Extend, AddedPartitions
@@ -120,3 +132,6 @@ func (r Request) Change() Change {
 
 // Extends reports whether the mode keeps the table's definition and adds to it.
 func (m Mode) Extends() bool { return Request{Mode: m}.Change().Extends() }
+
+// Merges reports whether the mode matches records with the table's rows by key.
+func (m Mode) Merges() bool { return m == Upsert || m == SCD2 }

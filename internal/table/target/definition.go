@@ -36,6 +36,13 @@ type Remembered struct {
 	JQ     string   `json:"jq,omitempty"`
 	// HMACCheck tells whether a load has the key that the hmac function of JQ had before.
 	HMACCheck string `json:"hmac_check,omitempty"`
+	// Key and SequenceBy hold paths: the names of a column and of struct fields, joined by dots.
+	Key        []string `json:"key,omitempty"`
+	SequenceBy []string `json:"sequence_by,omitempty"`
+	// DeleteWhen is such a path, an equals sign and a value.
+	DeleteWhen string `json:"delete_when,omitempty"`
+	// History is set if the table keeps every version of a key.
+	History bool `json:"history,omitempty"`
 }
 
 // SortKey is one level of a sort order.
@@ -69,7 +76,8 @@ func (r Remembered) IsZero() bool { return r.Equal(Remembered{}) }
 // Equal reports whether loads would do the same under both.
 func (r Remembered) Equal(other Remembered) bool {
 	return r.ExtraFields == other.ExtraFields && r.Provenance == other.Provenance && SortOrder(r.SortBy) == SortOrder(other.SortBy) &&
-		r.Source == other.Source && slices.Equal(r.Drop, other.Drop) && r.JQ == other.JQ && r.HMACCheck == other.HMACCheck
+		r.Source == other.Source && slices.Equal(r.Drop, other.Drop) && r.JQ == other.JQ && r.HMACCheck == other.HMACCheck &&
+		slices.Equal(r.Key, other.Key) && slices.Equal(r.SequenceBy, other.SequenceBy) && r.DeleteWhen == other.DeleteWhen && r.History == other.History
 }
 
 // HiveColumns returns the fields that a Hive table stores in its files.

@@ -31,6 +31,9 @@ func Differences(from, to Definition) []Difference {
 		{What: "source", From: from.Remembered.Source, To: to.Remembered.Source},
 		{What: "drop", From: strings.Join(from.Remembered.Drop, ","), To: strings.Join(to.Remembered.Drop, ",")},
 		{What: "jq", From: from.Remembered.JQ, To: to.Remembered.JQ},
+		{What: "key", From: strings.Join(from.Remembered.Key, ","), To: strings.Join(to.Remembered.Key, ",")},
+		{What: "sequence-by", From: strings.Join(from.Remembered.SequenceBy, ","), To: strings.Join(to.Remembered.SequenceBy, ",")},
+		{What: "delete-when", From: from.Remembered.DeleteWhen, To: to.Remembered.DeleteWhen},
 		{What: "extra-fields", From: cmp.Or(from.Remembered.ExtraFields, "add"), To: cmp.Or(to.Remembered.ExtraFields, "add")},
 	} {
 		if setting.From != setting.To {

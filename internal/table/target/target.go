@@ -86,6 +86,8 @@ type State struct {
 	Journal Journal
 	// Contents is nil if there is no table.
 	Contents Contents
+	// Keyed is nil if there is no table, or without Traits.RemovesRows.
+	Keyed    Keyed
 	Warnings []string
 }
 
