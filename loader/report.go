@@ -16,7 +16,7 @@ func resultOf(report run.Report, err error) (Result, error) {
 		result.Status, result.Error = StatusPending, err.Error()
 	case err != nil:
 		result.Status, result.Error = StatusFailed, err.Error()
-		result.Files, result.Bytes, result.Partitions = 0, 0, 0
+		result.Files, result.Bytes, result.Partitions, result.Rewritten = 0, 0, 0, nil
 	}
 	if bad, found := errors.AsType[*run.RecordError](err); found {
 		err = fault.Mark((*RecordError)(bad), err)
@@ -28,7 +28,7 @@ func newResult(r run.Report) Result {
 	result := Result{
 		Status: Status(r.Status), Label: r.Label, LoadID: r.LoadID, Database: r.Database, Table: r.Table, Location: r.Location,
 		TableFormat: r.TableFormat, Format: string(r.Format), Compression: string(r.Compression),
-		Filtered: r.Filtered, Rewritten: (*Replaces)(r.Rewritten), Inputs: r.Inputs, SkippedInputs: r.SkippedInputs,
+		Filtered: r.Filtered, Rewritten: (*Replaces)(r.Rewritten), Expired: r.Expired, Inputs: r.Inputs, SkippedInputs: r.SkippedInputs,
 		Rows: r.Rows, Rejected: r.Rejected, Files: r.Files, Bytes: r.Bytes, Partitions: r.Partitions,
 		Columns: []Column{}, PartitionKeys: []Column{}, DDL: r.DDL, QueryID: r.QueryID, Warnings: orEmpty(r.Warnings), VerifiedRows: r.VerifiedRows,
 		SchemaChanges: schemaChanges(r.Changes), Removed: (*Replaces)(r.Removed), Replaces: (*Replaces)(r.Replaces), Preview: (*Preview)(r.Preview),

@@ -51,6 +51,8 @@ type Result struct {
 	Removed *Replaces `json:"removed,omitempty"`
 	// Rewritten counts the table's files that were written anew, or in a validation would be.
 	Rewritten *Replaces `json:"rewritten,omitempty"`
+	// Expired counts the Iceberg snapshots that [Compact] dropped.
+	Expired int `json:"expired,omitempty"`
 	// Undone is the change that [Undo] took back.
 	Undone *HistoryEntry `json:"undone,omitempty"`
 	// QueryID names the Athena query that ran the DDL.
@@ -72,11 +74,11 @@ type Column struct {
 
 // SchemaChange is one way in which a table's definition has changed.
 type SchemaChange struct {
-	// What is "column", or the flag that gives a setting, such as "format" or "partition-by".
+	// What is "column", "rename", or the flag that gives a setting, such as "format" or "partition-by".
 	What string `json:"what"`
 	// Path names the column, or the part of one, as in Config.Columns.
 	Path string `json:"path,omitempty"`
-	// From and To are the types or the settings. From is "" for a new column, and To for one that is gone.
+	// From and To are the types, the paths or the settings. From is "" for a new column, and To for one that is gone.
 	From string `json:"from"`
 	To   string `json:"to"`
 }

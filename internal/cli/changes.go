@@ -13,12 +13,15 @@ func (c *console) changes(result loader.Result) {
 	if r := result.Removed; r != nil && r.Files > 0 {
 		c.outcome("Removed " + describeFiles(r.Files, r.Bytes, r.Partitions) + " that the table had before")
 	}
+	if r := result.Rewritten; r != nil && r.Files > 0 {
+		c.outcome("Rewrote " + describeFiles(r.Files, r.Bytes, r.Partitions) + " that held a narrower type")
+	}
 	for _, sentence := range describeChanges(result.SchemaChanges) {
 		c.outcome(sentence)
 	}
 }
 
-// describeChanges gives a sentence to the columns that were added, changed and dropped, and one to each setting.
+// describeChanges gives a sentence to the columns that were added, renamed, changed and dropped, and one to each setting.
 func describeChanges(changes []loader.SchemaChange) (sentences []string) {
 	const longestType = 60
 	columns := map[string][]string{}
@@ -26,6 +29,8 @@ func describeChanges(changes []loader.SchemaChange) (sentences []string) {
 	for _, change := range changes {
 		from, to := shorten(change.From, longestType), shorten(change.To, longestType)
 		switch {
+		case change.What == "rename":
+			columns["Renamed"] = append(columns["Renamed"], change.From+" to "+change.To)
 		case change.What != "column":
 			settings = append(settings, fmt.Sprintf("Changed the table's --%s from %s to %s", change.What, cmp.Or(from, "none"), cmp.Or(to, "none")))
 		case from == "":
@@ -36,7 +41,7 @@ func describeChanges(changes []loader.SchemaChange) (sentences []string) {
 			columns["Changed"] = append(columns["Changed"], fmt.Sprintf("%s from %s to %s", change.Path, from, to))
 		}
 	}
-	for _, verb := range strings.Fields("Added Changed Dropped") {
+	for _, verb := range strings.Fields("Added Renamed Changed Dropped") {
 		if named := columns[verb]; len(named) > 0 {
 			sentences = append(sentences, fmt.Sprintf("%s %s: %s", verb, plural(len(named), "column"), listPaths(named)))
 		}

@@ -116,7 +116,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddGroup(&cobra.Group{ID: "load", Title: "Loading:"}, &cobra.Group{ID: "read", Title: "Reading:"})
-	for _, command := range []*cobra.Command{a.loadCommand(), a.schemaCommand(), a.undoCommand(), a.recoverCommand(), a.jobCommand()} {
+	for _, command := range []*cobra.Command{a.loadCommand(), a.schemaCommand(), a.alterCommand(), a.compactCommand(), a.undoCommand(), a.recoverCommand(), a.jobCommand()} {
 		command.GroupID = "load"
 		root.AddCommand(command)
 	}

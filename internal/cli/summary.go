@@ -125,6 +125,9 @@ func (c *console) validation(result loader.Result) {
 	if r := result.Replaces; r != nil && r.Files > 0 {
 		text += "; the load would replace " + describeFiles(r.Files, r.Bytes, r.Partitions)
 	}
+	if r := result.Rewritten; r != nil && r.Files > 0 {
+		text += "; the load would rewrite " + describeFiles(r.Files, r.Bytes, r.Partitions) + " to widen a type"
+	}
 	c.outcome(text+"; nothing was written", resultAttrs(result)...)
 	if len(result.SchemaChanges) > 0 {
 		c.detail("Changes to the table:", strings.Join(describeChanges(result.SchemaChanges), "\n"))

@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,6 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/shape"
-	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
@@ -35,6 +35,10 @@ type declared struct {
 	// loadedAt is the time that --provenance gives every row.
 	loadedAt time.Time
 	warnings []string
+	// alter is the athenaload alter command, as far as the flags that name and reach the table.
+	alter string
+	// widener is nil unless the load may widen the table's types.
+	widener *widener
 }
 
 // keyColumn is a column of an upsert's key.
@@ -60,7 +64,7 @@ func parseKey(names []string) ([]keyColumn, error) {
 
 // parseDeclarations finds the mistakes that no table could make right.
 func parseDeclarations(s Settings) (*declared, error) {
-	d := &declared{settings: s, definition: target.Definition{Format: s.Format, Compression: s.Compression, Comment: s.Comment}}
+	d := &declared{settings: s, alter: s.alterCommand(), definition: target.Definition{Format: s.Format, Compression: s.Compression, Comment: s.Comment}}
 	var err error
 	if d.times, err = scalar.NewTimeFormats(s.TimeFormats); err != nil {
 		return nil, fault.Config("--time-format: %w", err)
@@ -91,8 +95,12 @@ func parseDeclarations(s Settings) (*declared, error) {
 
 // declare is newDeclared for a load, which reports what it has settled.
 func (s *Session) declare(traits target.Traits, table *target.Definition, report *Report) (*declared, error) {
-	d, err := newDeclared(s.settings, traits, table)
+	d, err := parseDeclarations(s.settings)
 	if err != nil {
+		return nil, err
+	}
+	d.alter = s.command("alter")
+	if err := d.layOver(traits, table); err != nil {
 		return nil, err
 	}
 	report.Format, report.Compression = d.definition.Format, d.definition.Compression
@@ -111,6 +119,11 @@ func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*d
 	if err != nil {
 		return nil, err
 	}
+	return d, d.layOver(traits, table)
+}
+
+func (d *declared) layOver(traits target.Traits, table *target.Definition) error {
+	s := d.settings
 	d.traits, d.loadedAt = traits, time.Now()
 	// An overwrite forgets the rest of the table's definition, but not this.
 	provenance := s.Provenance || table != nil && table.Remembered.Provenance
@@ -120,30 +133,26 @@ func newDeclared(s Settings, traits target.Traits, table *target.Definition) (*d
 	}
 	if table != nil {
 		if err := d.extend(*table); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if s.IfExists == target.OverwritePartitions && len(d.definition.PartitionKeys) == 0 {
-		return nil, fault.Config("--if-exists overwrite-partitions would replace every row, since the table has no partitions; " +
-			"use --if-exists append to add the rows, or give a new table --partition-by")
+		return fault.Config("--if-exists overwrite-partitions would replace every row, since the table has no partitions; " +
+			"use --if-exists append to add the rows, or first give the table partitions, with --partition-by on its first load or on athenaload alter")
 	}
 	d.chooseExtraFields(table != nil)
 	if provenance {
 		if err := d.addProvenance(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if appendsWiden {
-		d.schema.Widen(d.widening())
-	}
-	return d, cmp.Or(d.chooseCodec(), d.reachSources(), d.chooseSortOrder(), d.chooseShaping(former))
+	d.schema.Widen(d.widening())
+	return cmp.Or(d.chooseCodec(), d.reachSources(), d.chooseSortOrder(), d.chooseShaping(former))
 }
 
-// appendsWiden stays off until a commit can rewrite the files that hold the narrower type.
-const appendsWiden = false
-
+// widening keeps every type. Session.letWiden frees them for a load that can rewrite files.
 func (d *declared) widening() declare.Widening {
-	w := declare.Widening{Alter: d.settings.alterCommand(), Sampled: d.settings.InferRows > 0}
+	w := declare.Widening{Alter: d.alter, Fixed: true, Sampled: d.settings.InferRows > 0}
 	for _, key := range d.definition.PartitionKeys {
 		w.Keep = append(w.Keep, key.Source)
 	}
@@ -156,16 +165,6 @@ func (d *declared) widening() declare.Widening {
 		}
 	}
 	return w
-}
-
-// alterCommand returns athenaload alter with the flags that name the table, for a shell.
-func (s Settings) alterCommand() string {
-	command := fmt.Sprintf("athenaload alter --database %s --table %s --location %s",
-		declare.ShellWord(s.Database), declare.ShellWord(s.Table), declare.ShellWord(s.Location))
-	if s.Register != target.RegisterAthena && location.Parse(s.Location).OnS3() {
-		command += " --register " + string(s.Register)
-	}
-	return command
 }
 
 // chooseExtraFields takes the setting, else what the table remembers, else the default. The table then remembers that.
@@ -185,13 +184,16 @@ func (d *declared) chooseExtraFields(extends bool) {
 	}
 }
 
-const orNewTable = "; leave the setting out, or load into a new table"
+// orAlter is the remedy for a flag that contradicts the table.
+func (d *declared) orAlter(flag, value string) string {
+	return fmt.Sprintf("leave the setting out, or to change the table, run %s %s %s", d.alter, flag, declare.ShellWord(value))
+}
 
 // extend lets the table's definition win.
 func (d *declared) extend(table target.Definition) error {
 	own := &d.definition
 	if own.Format != "" && own.Format != table.Format {
-		return fault.Config("--format %s contradicts the table, which is %s"+orNewTable, own.Format, table.Format)
+		return fault.Config("--format %s contradicts the table, which is %s; %s", own.Format, table.Format, d.orAlter("--format", string(own.Format)))
 	}
 	own.Format, own.Comment, own.Remembered = table.Format, cmp.Or(own.Comment, table.Comment), table.Remembered
 	if own.Format.Takes(table.Compression) {
@@ -200,7 +202,8 @@ func (d *declared) extend(table target.Definition) error {
 	given := own.PartitionKeys
 	own.PartitionKeys = slices.Clone(table.PartitionKeys)
 	if len(given) > 0 && !slices.EqualFunc(given, table.PartitionKeys, d.agrees) {
-		return fault.Config("--partition-by %s contradicts the table, which has %s"+orNewTable, d.givenKeys(), cmp.Or(table.Partitioning(), "no partitions"))
+		return fault.Config("--partition-by %s contradicts the table, which has %s; %s",
+			d.givenKeys(), cmp.Or(table.Partitioning(), "no partitions"), d.orAlter("--partition-by", d.givenKeys()))
 	}
 	fields := slices.Clone(table.Fields)
 	for i, key := range given {
@@ -209,10 +212,11 @@ func (d *declared) extend(table target.Definition) error {
 			kept.Source, kept.Transform = key.Source, key.Transform
 		}
 	}
-	if err := d.schema.Onto(fields, d.traits.Promotes); err != nil {
-		return fault.Config("%w"+orNewTable, err)
+	err := d.schema.Onto(fields, d.traits.Promotes)
+	if clash, ok := errors.AsType[*declare.TypeError](err); ok {
+		return fault.Config("%w; %s", err, d.orAlter("--column", clash.Path+" "+clash.Declared.String()))
 	}
-	return nil
+	return err
 }
 
 func (d *declared) givenKeys() string { return strings.Join(d.settings.PartitionBy, ",") }
@@ -297,7 +301,7 @@ func (d *declared) checkSource(flag, path string, t schema.Type) error {
 	}
 	inTable, _ := fieldpath.Find(d.schema.Table, strings.Split(path, "."))
 	return fault.Config("%s %s: it is of type %s, and a single value is needed; name another field, or to keep this one as JSON text, %s",
-		flag, path, t.Kind, declare.Retype(d.schema.Widening.AlterCommand(), path, "string", inTable != nil))
+		flag, path, t.Kind, declare.Retype(d.alter, path, "string", inTable != nil))
 }
 
 // reserved returns the names of the partition columns that are no fields of a record.
@@ -316,7 +320,7 @@ func (d *declared) reserved() []string {
 func (d *declared) tick() int64 { return int64(d.traits.Precision / time.Microsecond) }
 
 func (d *declared) newTree() *infer.Tree {
-	return infer.New(infer.Options{Declared: d.schema, Tick: d.tick(), OmitNulls: d.settings.NullColumns == omitNulls, Reserved: d.reserved()})
+	return infer.New(infer.Options{Declared: d.schema, Tick: d.tick(), Times: d.times, OmitNulls: d.settings.NullColumns == omitNulls, Reserved: d.reserved()})
 }
 
 // withRequiredKey returns the fields as records must fill them: a row without its key has no identity.

@@ -25,6 +25,8 @@ type layout struct {
 	plan       target.Plan
 	// keys say how each row's partition is found.
 	keys []partition.Key
+	// rewriting is set if the layout widens any of the table's types.
+	rewriting *rewriting
 }
 
 func (l layout) partitionsIn(found *route.Partitions) []target.Partition {
@@ -37,7 +39,11 @@ func (l layout) partitionsIn(found *route.Partitions) []target.Partition {
 // fit returns the layout for the schema of that many records.
 func (d *declared) fit(table target.Table, found infer.Schema, count job.Count) (layout, error) {
 	l, err := d.newLayout(table.State().Definition, found, count)
-	if err == nil {
+	switch {
+	case err != nil:
+	case len(l.inferred.Widened) > 0:
+		l.plan, err = table.State().Contents.Reshape(l.definition)
+	default:
 		l.plan, err = table.Prepare(l.definition)
 	}
 	return l, err

@@ -9,15 +9,11 @@ import (
 	"time"
 
 	"github.com/athenaload/athenaload/internal/columns/infer"
-	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/run/job"
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/athenaload/athenaload/internal/table/target"
 )
-
-// mostRuns bounds how often a load that keeps losing races starts again.
-const mostRuns = 10
 
 // Load loads the inputs into the table. The report is filled in as far as the load came, even with an error.
 func (s *Session) Load(ctx context.Context, inputs []Input) (Report, error) {
@@ -41,7 +37,7 @@ func (s *Session) loadReady(ctx context.Context, inputs []Input, ready readiness
 		return report, err
 	}
 	l := &load{session: s, sources: in, ready: ready, found: report, delivered: deliveredRejects{}}
-	return l.runUntilSettled(ctx)
+	return l.runUntilDone(ctx)
 }
 
 // load is what the runs of one load share.
@@ -53,36 +49,30 @@ type load struct {
 	found     Report
 	delivered deliveredRejects
 	validated bool
+	// widener is that of the latest run that had one.
+	widener *widener
 }
 
-// runUntilSettled runs an append or an upsert again after a conflict, if its sources can be read again.
-func (l *load) runUntilSettled(ctx context.Context) (Report, error) {
+// runUntilDone runs an append, an upsert or a load that widens again after a conflict, if its sources can be read again.
+func (l *load) runUntilDone(ctx context.Context) (Report, error) {
 	s := l.session
 	if s.settings.adds() {
 		l.sources.list.KeepCopies()
 	}
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 20*time.Millisecond, 2*time.Second
-	for runs := 1; ; runs++ {
+	again := func(err error) bool { return l.runsAgainAfter(err) && l.sources.list.Rereadable() }
+	return s.againAfterConflicts(ctx, again, func() (Report, error) {
 		report := l.found
 		err := l.run(ctx, &report)
-		if runs == mostRuns || !s.settings.runsAgainAfter(err) || !l.sources.list.Rereadable() {
-			return report, err
-		}
-		s.logger.InfoContext(ctx, "another load came first; starting again", "reason", err)
-		select {
-		case <-time.After(pauses.NextBackOff()):
-		case <-ctx.Done():
-			return report, ctx.Err()
-		}
-	}
+		return report, err
+	})
 }
 
 // adds reports whether the load only adds to whatever the table holds, so that no racing change makes it wrong.
 func (s Settings) adds() bool { return s.IfExists == target.Append || s.IfExists == target.Upsert }
 
-func (s Settings) runsAgainAfter(err error) bool {
-	return s.adds() && errors.Is(err, fault.ErrConflict) && !errors.Is(err, fault.ErrPending)
+func (l *load) runsAgainAfter(err error) bool {
+	widens := l.widener != nil && l.widener.listed
+	return (l.session.settings.adds() || widens) && isConflict(err)
 }
 
 // run is one try at the load.
@@ -104,6 +94,10 @@ func (l *load) run(ctx context.Context, report *Report) error {
 	d, err := s.declare(to.format.Traits(), table.State().Definition, report)
 	if err != nil {
 		return err
+	}
+	if w := s.letWiden(ctx, d, table); w != nil {
+		l.widener = w
+		defer func() { report.warn(w.warnings...) }()
 	}
 	chosen, err := s.selectSources(ctx, in, table.State().Journal, l.ready, report)
 	defer chosen.notes.close()
@@ -160,16 +154,19 @@ func (l *load) readAndCommit(ctx context.Context, to destination, table target.T
 		return err
 	}
 	s.describe(report, r.declared, rows)
+	change := to.request.Change()
+	if err := s.stageWidening(ctx, rows.layout.rewriting, stage, &change, report); err != nil {
+		return errors.Join(err, stage.Abort(ctx))
+	}
 	began := time.Now()
 	if err := l.beforeCommit(ctx, to, rows, r.rejects, chosen, report); err != nil {
 		return errors.Join(err, stage.Abort(ctx))
 	}
-	change := to.request.Change()
 	change.Conditions.NewInputs, change.Notes.Since = chosen.newest, chosen.since
 	change.Notes.Rows, change.Notes.Rejected, change.Notes.Inputs = rows.count.Rows, rows.count.Rejected, chosen.notes.inputs(ctx)
 	outcome, err := s.commit(ctx, stage, change, report)
 	switch {
-	case s.settings.runsAgainAfter(err):
+	case l.runsAgainAfter(err):
 		return cmp.Or(l.takeBackRejects(ctx, to, r.rejects, began, err), err)
 	case err != nil:
 		return err
@@ -181,8 +178,9 @@ func (l *load) readAndCommit(ctx context.Context, to destination, table target.T
 		}
 		return l.skip(ctx, target.State{Skip: outcome.Skip, Journal: table.State().Journal}, report)
 	case outcome.Skip != "":
-		report.Inputs = 0
+		report.Inputs, report.Rewritten = 0, nil
 	}
+	s.adviseCompaction(outcome, report)
 	return s.verify(ctx, to, outcome, report)
 }
 
@@ -248,11 +246,18 @@ func (s *Session) inferAndStage(ctx context.Context, r *reading, table target.Ta
 	if err != nil {
 		return nil, staged{}, err
 	}
-	fitted, err := r.declared.fitCounted(table, found.schema, r.count())
-	if err != nil && found.guess != nil {
+	var fitted layout
+	if found.guess != nil {
 		// The head of the input may be all that is wrong: a struct there can be text in the end.
-		found.guess = nil
-		fitted, err = r.inferAndFit(ctx, table)
+		// Nor is the table looked through for a wider type before all the records have had their say.
+		fitted, err = r.declared.fitCounted(table, found.schema, r.count())
+		if err != nil || len(found.schema.Widened) > 0 {
+			found.guess = nil
+			found.schema, err = r.infer(ctx, shred.NoLimit)
+		}
+	}
+	if err == nil && found.guess == nil {
+		fitted, err = r.fitWidening(ctx, table, found.schema, shred.NoLimit)
 	}
 	if err != nil {
 		return nil, staged{}, err
@@ -264,7 +269,7 @@ func (s *Session) inferAndStage(ctx context.Context, r *reading, table target.Ta
 	s.logger.InfoContext(ctx, "a late record changes the schema; encoding again")
 	corrected, err := r.correct(ctx, found.guess)
 	if err == nil {
-		fitted, err = r.declared.fit(table, corrected, r.count())
+		fitted, err = r.fitWidening(ctx, table, corrected, shred.NoLimit)
 	}
 	if err != nil {
 		return nil, staged{}, err

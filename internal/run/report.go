@@ -65,6 +65,8 @@ type Report struct {
 	Filtered int64
 	// Rewritten counts the table's own files that were read and written anew.
 	Rewritten *target.Replaced
+	// Expired counts the earlier states of the table that were dropped.
+	Expired int
 
 	Rows, Rejected    int64
 	Files, Partitions int

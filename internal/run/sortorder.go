@@ -12,7 +12,7 @@ import (
 
 // parseSortOrder reads keys such as "customer" and "ship.sent desc nulls last". The word none stands for no order.
 func parseSortOrder(texts []string) ([]target.SortKey, error) {
-	if len(texts) == 1 && strings.EqualFold(texts[0], "none") {
+	if isNone(texts) {
 		return nil, nil
 	}
 	var order []target.SortKey
@@ -59,7 +59,8 @@ func (d *declared) chooseSortOrder() error {
 	given = slices.DeleteFunc(given, func(key target.SortKey) bool { return len(key.Path) == 1 && slices.Contains(d.reserved(), key.Path[0]) })
 	remembered := &d.definition.Remembered
 	if own := target.SortOrder(remembered.SortBy); own != "" && own != target.SortOrder(given) {
-		return fault.Config("--sort-by %s contradicts the table, which is sorted by %s"+orNewTable, strings.Join(d.settings.SortBy, ","), own)
+		asked := strings.Join(d.settings.SortBy, ",")
+		return fault.Config("--sort-by %s contradicts the table, which is sorted by %s; %s", asked, own, d.orAlter("--sort-by", asked))
 	}
 	remembered.SortBy = given
 	for _, key := range given {

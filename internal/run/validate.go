@@ -53,7 +53,7 @@ func (s *Session) validate(ctx context.Context, r *reading, table target.Table, 
 		report.warn(found.Unseen[0] + ": is in none of the first records; the load fails if no later one has it")
 		found.Unseen = nil
 	}
-	l, err := r.declared.fitCounted(table, found, r.count())
+	l, err := r.fitWidening(ctx, table, found, extent.Limit)
 	if err == nil {
 		err = r.begin(Checking)
 	}
@@ -77,5 +77,8 @@ func (s *Session) validate(ctx context.Context, r *reading, table target.Table, 
 	}
 	report.setTable(table.State().Definition, l.plan.Definition, l.plan.DDL)
 	report.Status, report.Replaces = Validated, &replaces
+	if l.rewriting != nil {
+		report.Rewritten = l.rewriting.count()
+	}
 	return nil
 }

@@ -166,7 +166,8 @@ func (s *Schema) merge(table *schema.Type, declared schema.Type, path string, pr
 		if promote && promotes(*table, declared) {
 			*table = declared
 		} else if table.String() != declared.String() && (!promote || !icebergStores(declared, *table)) {
-			return fmt.Errorf("%s is %s in the table, but declared as %s", path, table, describe(declared))
+			fillGaps(&declared)
+			return &TypeError{path, *table, declared}
 		}
 		return nil
 	}
@@ -190,6 +191,16 @@ func (s *Schema) merge(table *schema.Type, declared schema.Type, path string, pr
 		}
 	}
 	return nil
+}
+
+// TypeError is a declaration that contradicts the table. It is the only error of Onto.
+type TypeError struct {
+	Path            string
+	Table, Declared schema.Type
+}
+
+func (e *TypeError) Error() string {
+	return fmt.Sprintf("%s is %s in the table, but declared as %s", e.Path, e.Table, describe(e.Declared))
 }
 
 func describe(t schema.Type) string {

@@ -2,6 +2,7 @@ package declare
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -35,7 +36,9 @@ func (w *Widening) StoredNumbers(path string, t schema.Type) (Numbers, error) {
 	}
 	found, known := w.numbers[path]
 	if !known {
-		if err := w.Stored(path, func(v *column.Vector) { found.numbers.add(t, v) }); err != nil {
+		if err := w.Stored(path, func(v *column.Vector) { found.numbers.add(t, v) }); errors.Is(err, ErrStays) {
+			found.numbers.Kinds = scalar.Huge
+		} else if err != nil {
 			found.err = fmt.Errorf("reading the table's values of %s, to widen its type: %w", path, err)
 		}
 		w.numbers[path] = found

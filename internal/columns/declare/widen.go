@@ -2,6 +2,7 @@ package declare
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -14,18 +15,23 @@ import (
 type Widening struct {
 	// Alter is the athenaload alter command, as far as the flags that name the table.
 	Alter string
+	// Fixed keeps every type, for a load that cannot rewrite files.
+	Fixed bool
 	// Keep lists the paths whose types must stay: the sources of partitions, and an upsert's key.
 	Keep [][]string
 	// Sampled is set if inference sees only some records. No type is then known to be a placeholder.
 	Sampled bool
 	// Stored calls each with vectors that together hold every value which the table has at a path
 	// of numbers. It is called at most once a path, and only if the choice of a wider type rests on
-	// those values. If it is nil, such a type stays.
+	// those values. If it is nil, or returns ErrStays, such a type stays.
 	Stored func(path string, each func(*column.Vector)) error
 
 	latitudes map[string]Latitude
 	numbers   map[string]storedNumbers
 }
+
+// ErrStays is how Widening.Stored declines to read the values.
+var ErrStays = errors.New("the type must stay")
 
 // Latitude is how a load may change the type at one path of the table.
 type Latitude uint8
@@ -36,7 +42,7 @@ const (
 	Fixed Latitude = iota
 	// Wider is a number or a date, which may become another of its family.
 	Wider
-	// Unsettled is a placeholder. A string may become any type, and a map any type of object.
+	// Unsettled is a placeholder. A string may become any type, a map any type of object, and an array that or any array.
 	Unsettled
 	// Growing is a struct that nobody declared, so its keys may turn out to be data.
 	Growing
@@ -47,8 +53,8 @@ func (s *Schema) Widen(w Widening) {
 	w.latitudes, w.numbers = map[string]Latitude{}, map[string]storedNumbers{}
 	s.eachTableField(s.Root.Fields, func(path string, old, now schema.Field) {
 		kept := slices.ContainsFunc(w.Keep, func(names []string) bool { return strings.Join(names, ".") == path })
-		if now.Origin != schema.Declared && !kept {
-			w.latitudes[path] = latitudeOf(old)
+		if latitude := latitudeOf(old); now.Origin != schema.Declared && !kept && (!w.Fixed || latitude == Growing) {
+			w.latitudes[path] = latitude
 		}
 	})
 	s.Widening = &w
@@ -60,7 +66,7 @@ func latitudeOf(f schema.Field) Latitude {
 		return Growing
 	case f.Required || f.Type.Variant != "":
 		return Fixed
-	case f.Origin == schema.Placeholder && (kind == schema.String || kind == schema.Map):
+	case f.Origin == schema.Placeholder && (kind == schema.String || kind == schema.Map || kind == schema.Array):
 		return Unsettled
 	case f.Origin == schema.Inferred && (kind == schema.BigInt || kind == schema.Double || kind == schema.Decimal || kind == schema.Date):
 		return Wider
@@ -75,6 +81,9 @@ func (w *Widening) Latitude(path string) Latitude {
 	}
 	return w.latitudes[path]
 }
+
+// Hold makes the type at a path Fixed, for the passes that start after it.
+func (w *Widening) Hold(path string) { delete(w.latitudes, path) }
 
 // AlterCommand returns Alter, or "" for a nil w.
 func (w *Widening) AlterCommand() string {
@@ -112,7 +121,7 @@ type Widened struct {
 	Path     string
 	From, To schema.Type
 	// HasValues is false if every old value at the path is null.
-	// A map that was a placeholder has values: its empty objects.
+	// A map or an array that was a placeholder has values: its empty ones.
 	HasValues bool
 }
 
@@ -124,7 +133,7 @@ func (s *Schema) Widened(fields []schema.Field) (changes []Widened) {
 	s.eachTableField(fields, func(path string, old, now schema.Field) {
 		from, to, latitude := old.Type, now.Type, s.Widening.Latitude(path)
 		if latitude != Fixed && (from.Kind != to.Kind || from.Scale != to.Scale) {
-			changes = append(changes, Widened{path, from, to, latitude == Wider || from.Kind == schema.Map})
+			changes = append(changes, Widened{path, from, to, latitude == Wider || from.Nested()})
 		}
 	})
 	return changes

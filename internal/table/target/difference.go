@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,11 +12,11 @@ import (
 
 // Difference is one way in which a table's definition has changed.
 type Difference struct {
-	// What is "column", or the flag that gives a setting, such as "format".
+	// What is "column", "rename", or the flag that gives a setting, such as "format".
 	What string `json:"what"`
 	// Path names the column, or the part of one.
 	Path string `json:"path,omitempty"`
-	// From is "" for a new column, and To for one that is gone.
+	// From is "" for a new column, and To for one that is gone. For a rename they are paths.
 	From string `json:"from"`
 	To   string `json:"to"`
 }
@@ -55,9 +56,14 @@ func fieldDifferences(path string, from, to schema.Type) (differences []Differen
 	for _, f := range from.Fields {
 		unmatched[f.Name] = f.Type
 	}
+	olds := formerNames(from, to)
 	for _, f := range to.Fields {
-		differences = append(differences, fieldDifferences(fieldpath.Join(path, to.Kind, f.Name), unmatched[f.Name], f.Type)...)
-		delete(unmatched, f.Name)
+		inner, old := fieldpath.Join(path, to.Kind, f.Name), olds[f.Name]
+		if old != "" && old != f.Name {
+			differences = append(differences, Difference{What: "rename", Path: inner, From: fieldpath.Join(path, to.Kind, old), To: inner})
+		}
+		differences = append(differences, fieldDifferences(inner, unmatched[old], f.Type)...)
+		delete(unmatched, old)
 	}
 	for _, f := range from.Fields {
 		if _, gone := unmatched[f.Name]; gone {
@@ -65,4 +71,30 @@ func fieldDifferences(path string, from, to schema.Type) (differences []Differen
 		}
 	}
 	return differences
+}
+
+// formerNames has the old name of each field of to that from has too. A field that
+// takes over the JSON keys of one whose name is gone has been renamed.
+func formerNames(from, to schema.Type) map[string]string {
+	names, gone := make(map[string]string, len(to.Fields)), map[string]schema.Field{}
+	for _, f := range from.Fields {
+		gone[f.Name] = f
+	}
+	for _, f := range to.Fields {
+		if _, stays := gone[f.Name]; stays {
+			names[f.Name] = f.Name
+			delete(gone, f.Name)
+		}
+	}
+	for _, f := range to.Fields {
+		if names[f.Name] != "" || len(f.Keys) == 0 {
+			continue
+		}
+		for name, old := range gone {
+			if slices.Equal(old.Keys, f.Keys) || len(old.Keys) == 0 && slices.Equal(f.Keys, []string{name}) {
+				names[f.Name] = name
+			}
+		}
+	}
+	return names
 }

@@ -23,10 +23,10 @@ type Conversion struct {
 	Renamed map[string]string
 	// Dropped lists the paths in From whose values are given up.
 	Dropped []string
-	// Tick, Times and ORC are as in shred.Options, for the files to be written. A Tick of zero means one.
-	Tick  int64
-	Times scalar.TimeFormats
-	ORC   bool
+	// Tick, Times, RoundDecimals and ORC are as in shred.Options, for the files to be written. A Tick of zero means one.
+	Tick               int64
+	Times              scalar.TimeFormats
+	RoundDecimals, ORC bool
 }
 
 // Converter converts batches by the rules of a load. It serves one goroutine.

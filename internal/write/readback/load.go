@@ -31,6 +31,7 @@ type loader struct {
 func newLoader(r *renderer, to schema.Field, path string, conversion Conversion) *loader {
 	to.Name, to.Keys, to.Required = loadedName, nil, false
 	options := shred.Options{Fields: []schema.Field{to}, Tick: conversion.Tick, Times: conversion.Times, ORC: conversion.ORC, StopAtReject: true}
+	options.RoundDecimals = conversion.RoundDecimals
 	if kind := r.typ.Kind; kind == schema.Date || kind == schema.Timestamp {
 		// These are written in the standard form, to which a user's layout could give another meaning.
 		options.Times = scalar.TimeFormats{}
@@ -82,7 +83,7 @@ func (l *loader) checkNulls(old *column.Vector) *ValueError {
 	for loaded.Has(slot) == old.Has(slot) {
 		slot++
 	}
-	return &ValueError{Row: slot, Path: l.path, Value: `""`, Reason: "would become null, and only a declared type may change a value"}
+	return &ValueError{Row: slot, Path: l.path, Value: shred.Excerpt(scalar.AppendJSON(nil, l.renderer.typ, old, slot)), Reason: "would become null, and only a declared type may change a value"}
 }
 
 const (

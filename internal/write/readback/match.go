@@ -61,9 +61,7 @@ type matcher struct {
 // matchColumns finds the table's columns in a file, and adds the paths of what is left to extra.
 func matchColumns(root *part, options Options, extra *[]string) *match {
 	root.setPaths()
-	m := matcher{extra: extra}
-	m.byID = slices.ContainsFunc(options.Fields, func(f schema.Field) bool { return f.ID != 0 }) &&
-		slices.ContainsFunc(root.children, func(p *part) bool { return p.id != 0 })
+	m := matcher{byID: haveIDs(root, options.Fields), extra: extra}
 	parts := m.find(options.Fields, root.children)
 	byPosition := options.ByPosition || !m.byID && unnamed(root.children) && !slices.ContainsFunc(parts, func(p *part) bool { return p != nil })
 	var shadowed []*part
@@ -82,6 +80,11 @@ func matchColumns(root *part, options Options, extra *[]string) *match {
 	}
 	m.report(root.children, append(shadowed, parts...))
 	return &match{field: schema.Field{Type: schema.StructOf(options.Fields...)}, part: root, children: m.matchAll(options.Fields, parts)}
+}
+
+func haveIDs(root *part, fields []schema.Field) bool {
+	return slices.ContainsFunc(fields, func(f schema.Field) bool { return f.ID != 0 }) &&
+		slices.ContainsFunc(root.children, func(p *part) bool { return p.id != 0 })
 }
 
 // unnamed reports whether the columns have the names that old versions of Hive gave them all.

@@ -65,6 +65,7 @@ type Reader struct {
 	root      *match
 	stored    []schema.Field
 	extra     []string
+	byID      bool
 	constants map[int]*column.Batch
 	rows      int64
 
@@ -93,9 +94,9 @@ func Open(file io.ReaderAt, size int64, options Options) (_ *Reader, err error) 
 	var root *part
 	switch options.Format {
 	case writers.Parquet:
-		r.decoder, root = openParquet(newSource(file, size))
+		r.decoder, root = openParquet(newSource(file, size, options.Only == nil))
 	case writers.ORC:
-		r.decoder, root = openORC(newSource(file, size))
+		r.decoder, root = openORC(newSource(file, size, options.Only == nil))
 	default:
 		return nil, fmt.Errorf("files of the format %q cannot be read", options.Format)
 	}
@@ -103,7 +104,7 @@ func Open(file io.ReaderAt, size int64, options Options) (_ *Reader, err error) 
 		r.rows += rows
 	}
 	all := matchColumns(root, options, &r.extra)
-	r.stored = all.storedField().Type.Fields
+	r.stored, r.byID = all.storedField().Type.Fields, haveIDs(root, options.Fields)
 	if r.root, err = all.only(options.Only); err != nil {
 		return nil, err
 	}
@@ -125,6 +126,9 @@ func (r *Reader) Stored() []schema.Field { return r.stored }
 
 // Extra returns the paths of the file's columns and struct fields that the table lacks. They are not read.
 func (r *Reader) Extra() []string { return r.extra }
+
+// ByID reports whether the columns were found by their ids.
+func (r *Reader) ByID() bool { return r.byID }
 
 // Position returns where a row of the last batch is in the file, from 0.
 func (r *Reader) Position(row int) int64 {

@@ -33,9 +33,10 @@ type extent struct{ offset, length int64 }
 
 func (e extent) end() int64 { return e.offset + e.length }
 
-func newSource(file io.ReaderAt, size int64) *source {
+// newSource reads the end of the file, or all of a small one if every column is wanted.
+func newSource(file io.ReaderAt, size int64, everything bool) *source {
 	s := &source{file: file, size: size}
-	if size > windowBytes {
+	if size > windowBytes || !everything && size > tailBytes {
 		s.windowAt = size - tailBytes
 	}
 	s.window = make([]byte, size-s.windowAt)
