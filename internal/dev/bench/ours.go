@@ -59,9 +59,7 @@ func (b *bench) load(ctx context.Context, s scenario, in, dir string, env []stri
 	}
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir = dir
-	// The user's own settings would change what is measured.
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATHENALOAD_") })
-	cmd.Env = append(inherited, env...)
+	cmd.Env = append(withoutUserSettings(), env...)
 
 	if s.piped {
 		cat := exec.CommandContext(ctx, "cat", in)
@@ -80,6 +78,11 @@ func (b *bench) load(ctx context.Context, s scenario, in, dir string, env []stri
 	}
 	_, spent, err := timed(cmd, limits{})
 	return spent, err
+}
+
+// withoutUserSettings returns the environment without what would change the measured command.
+func withoutUserSettings() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATHENALOAD_") })
 }
 
 // loadToS3 loads into a server in this process, which shares the cores, and then copies the objects to dir/out.

@@ -27,14 +27,17 @@ type peer struct {
 func (p peer) String() string { return strings.ToLower(p.title) }
 
 var (
+	duckDB     = peer{"DuckDB", false}
 	clickHouse = peer{"ClickHouse", true}
-	peers      = []peer{{"DuckDB", false}, {"Polars", false}, {"pyarrow", true}, clickHouse}
+	peers      = []peer{duckDB, {"Polars", false}, {"pyarrow", true}, clickHouse}
 )
 
 // job tells a peer's script what to convert. The script writes to the folder "out".
 type job struct {
 	Input, Format, PartitionBy, SortBy string
 	InferAll                           bool
+	// Compact says that Input is a folder of Parquet files, to be written as one.
+	Compact bool
 }
 
 // peerReport is a script's own measurement, which leaves out starting the interpreter and importing.
@@ -45,11 +48,14 @@ type peerReport struct {
 }
 
 func (b *bench) entrants(s scenario) []entrant {
+	if s.compacts {
+		return b.compactors(s)
+	}
 	entrants := []entrant{b.ours(s)}
 	for _, p := range b.peers {
 		if p.writesORC || !s.orc {
 			entrants = append(entrants, entrant{p.title, s, func(ctx context.Context, in, dir string) (cost, error) {
-				return b.runPeer(ctx, p, job{in, s.format(), s.partitionBy, s.sortBy, s.input.latePaths}, dir)
+				return b.runPeer(ctx, p, job{Input: in, Format: s.format(), PartitionBy: s.partitionBy, SortBy: s.sortBy, InferAll: s.input.latePaths}, dir)
 			}})
 		}
 	}

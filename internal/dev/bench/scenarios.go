@@ -11,6 +11,8 @@ type scenario struct {
 	partitionBy string
 	sortBy      string
 	orc         bool
+	// compacts is set if the input is first loaded as many small files, and only merging those is measured.
+	compacts bool
 
 	// The rest is for athenaload alone.
 	oneCore, piped, toS3, iceberg bool
@@ -36,6 +38,7 @@ var comparisons = []scenario{
 	{name: "orders-5000", title: "orders, 5,000 partitions", input: orders, partitionBy: workload.Key5000},
 	{name: "orders-orc", title: "orders to ORC", input: orders, orc: true},
 	{name: "orders-sorted", title: "orders, sorted by customer", input: orders, sortBy: "customer_id"},
+	{name: "orders-compact", title: "orders, compacting 500 files", input: orders, compacts: true},
 }
 
 // Each extra differs from plain orders in what its title says.

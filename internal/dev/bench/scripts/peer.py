@@ -18,6 +18,9 @@ def load_duckdb():
     db.execute("SET enable_progress_bar = false")
 
     def convert(job):
+        if job["Compact"]:
+            db.execute("COPY (FROM read_parquet(?)) TO 'out/data.parquet' (FORMAT parquet, COMPRESSION snappy)", [job["Input"] + "/*.parquet"])
+            return
         # Without the two thresholds it would keep sparse objects as JSON text.
         options = "format = 'newline_delimited', map_inference_threshold = -1, field_appearance_threshold = 0"
         if job["InferAll"]:
