@@ -58,7 +58,11 @@ func TestAlterLayout(t *testing.T) {
 		p.equal("codec", p.alter(loader.AlterOptions{Format: writers.Parquet}).Compression, "gzip")
 		p.wantRows(rows)
 		p.alter(loader.AlterOptions{PartitionBy: []string{"none"}, SortBy: []string{"a desc"}})
-		p.equal("rows", strings.Join(p.rowsInOrder(), " "), `{p:"y",a:3} {p:"x",a:2} {p:"x",a:1}`)
+		want := `{p:"y",a:3} {p:"x",a:2} {p:"x",a:1}`
+		if p.fake != nil && !p.isIceberg() {
+			want = `{a:3,p:"y"} {a:2,p:"x"} {a:1,p:"x"}` // Glue has a table's partition columns last.
+		}
+		p.equal("rows", strings.Join(p.rowsInOrder(), " "), want)
 		p.wantRewritten(p.alter(loader.AlterOptions{SortBy: []string{"none"}}), 0, 0)
 	})
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
@@ -187,26 +189,28 @@ func TestARewriteThatDiesAtAnyRequestLosesNothing(t *testing.T) {
 					want = `{p:"a",n:1} {p:"a",n:3.5} {p:"b",n:2}`
 				}
 				for fatal, died := 0, true; died && !p.Failed(); fatal++ {
-					p.fake = fakeaws.New(fakeaws.Options{})
-					p.config.Connection = p.fake.Connection("loader")
-					p.add(nil, `{"p":"a","n":1}`)
-					p.add(nil, `{"p":"b","n":2}`)
-					p.fake.ResetCalls()
-					p.fake.SetHook(func(call fakeaws.Call) fakeaws.Fault {
-						if call.Index >= fatal {
-							p.fake.Crash("dying")
-						}
-						return fakeaws.Fault{}
+					// The second try waits out the lease of the first, which takes no time in a bubble.
+					synctest.Test(p.T, func(t *testing.T) {
+						p := &place{T: t, config: p.config, fake: fakeaws.Start(t, fakeaws.Options{})}
+						p.config.Connection = p.fake.Connection("loader")
+						p.add(nil, `{"p":"a","n":1}`)
+						p.add(nil, `{"p":"b","n":2}`)
+						p.fake.ResetCalls()
+						var crashed atomic.Bool
+						p.fake.SetHook(func(call fakeaws.Call) fakeaws.Fault {
+							if call.Client == "dying" && call.Index >= fatal {
+								crashed.Store(true)
+								p.fake.Crash("dying")
+							}
+							return fakeaws.Fault{}
+						})
+						dying := p.config
+						dying.Connection = p.fake.Connection("dying")
+						err := rewrite(p, dying)
+						died = crashed.Load()
+						p.must(rewrite(p, p.config))
+						p.equal(fmt.Sprintf("rows after dying at request %d (%v)", fatal, err), p.rows(), want)
 					})
-					dying := p.config
-					dying.Connection = p.fake.Connection("dying")
-					err := rewrite(p, dying)
-					died = err != nil || len(p.fake.Calls()) > fatal
-					p.fake.SetHook(nil)
-					p.fake.Age(time.Hour)
-					p.must(rewrite(p, p.config))
-					p.equal(fmt.Sprintf("rows after dying at request %d (%v)", fatal, err), p.rows(), want)
-					p.fake.Close()
 				}
 			})
 		})

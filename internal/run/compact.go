@@ -81,7 +81,7 @@ func (s *Session) filesToCompact(ctx context.Context, table rewrite.Table, parti
 		}
 		wanted := len(filters) == 0 || slices.ContainsFunc(filters, func(f partitionFilter) bool { return f.matches(file) })
 		matched = matched || wanted
-		if wanted && (file.Size < small || file.HasDeletes) {
+		if wanted && (file.Size < small || file.HasDeletes || table.IsInOtherFormat(file)) {
 			files = append(files, file)
 		}
 	}

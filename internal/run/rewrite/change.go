@@ -129,7 +129,7 @@ func (c Change) Outdated(ctx context.Context, files []target.DataFile, limit int
 	return c.choose(ctx, files, limit, func(file target.DataFile, found footer) (bool, error) {
 		// A column that the table lacks must go if it is dropped, and must not pass for one that takes its name.
 		isNamed := func(path string) bool { return isWithin(path, c.Dropped) || c.Renamed[path] != "" }
-		if !c.Everything && !fates.outdate("", schema.StructOf(found.stored...)) && !slices.ContainsFunc(found.unknown, isNamed) {
+		if !c.Everything && !c.IsInOtherFormat(file) && !fates.outdate("", schema.StructOf(found.stored...)) && !slices.ContainsFunc(found.unknown, isNamed) {
 			return false, nil
 		}
 		if lost := slices.IndexFunc(found.unknown, func(path string) bool { return !isWithin(path, c.Dropped) }); lost >= 0 {
@@ -137,6 +137,12 @@ func (c Change) Outdated(ctx context.Context, files []target.DataFile, limit int
 		}
 		return true, nil
 	})
+}
+
+// IsInOtherFormat reports whether the file lies in a Hive partition that has a file format of its own.
+// Such a partition can take a new file only in place of all its old ones.
+func (t Table) IsInOtherFormat(file target.DataFile) bool {
+	return !t.Traits.HiddenPartitions && file.Format != t.Definition.Format
 }
 
 // HasUnknown reports whether any of the files has a column at a path that the table lacks.
