@@ -154,3 +154,58 @@ func TestEngineUndo(t *testing.T) {
 	load(1, 2, `"age":"mended","n":3`, "--load-id", "n")
 	reads(`[0,"old",null,10]`, `[1,"mended",3,10]`, `[2,"later",2,10]`)
 }
+
+// The rewritten files are those of a table that was loaded in the wanted shape.
+func TestEngineRewrites(t *testing.T) {
+	r, ctx := rig.New(t), t.Context()
+	client, err := athena.Connect(ctx, athena.Connection{})
+	w := &world{t: t}
+	w.must(err)
+	open := func(table string, mode target.Mode) (target.Table, target.Change) {
+		request := target.Request{Database: r.Database, Table: table, Location: r.Location(table), Mode: mode, Register: target.RegisterGlue, Client: client}
+		opened, err := Format().Open(ctx, request)
+		w.must(err)
+		return opened, request.Change()
+	}
+	load := func(table, records string, more ...string) {
+		runAtOnce(t, []*exec.Cmd{command(t, r, "load", table, records, append(more, "--if-exists", "append")...)})
+	}
+	rewrite := func(mode target.Mode, model, keptPartition string) {
+		table, change := open("t", mode)
+		donor, _ := open(model, target.Compact)
+		stage, err := table.Begin(ctx, *donor.State().Definition)
+		w.must(err)
+		for file, err := range table.State().Contents.Files(ctx) {
+			w.must(err)
+			if valuesText(file.Partition) != keptPartition {
+				change.Remove.Files = append(change.Remove.Files, file.URL)
+			}
+		}
+		for file, err := range donor.State().Contents.Files(ctx) {
+			w.must(err)
+			body, err := bodyOf(ctx, donor.State().Contents, file)
+			w.must(err)
+			w.must(stageFile(ctx, stage, target.Partition{Values: file.Partition, Rewritten: true}, 0, body))
+		}
+		_, err = stage.Commit(ctx, change)
+		w.must(err)
+	}
+	reads := func(columns string, want ...string) {
+		t.Helper()
+		w.same(r.Trino.Query(t, "select p, "+columns+`, count(*), count(distinct "$path") from `+r.Database+".t group by 1, 2 order by 1, 2").Lines(), want...)
+	}
+	load("t", rows(2, 3, `"a":"x"`))
+	load("t", rows(0, 2, `"a":"x","n":1`))
+	load("t", rows(0, 2, `"a":"x","n":1`))
+	load("merged", strings.Repeat(rows(0, 2, `"a":"x","n":1`), 2))
+	rewrite(target.Compact, "merged", "2")
+	reads("n", "[0,1,20,1]", "[1,1,20,1]", "[2,null,10,1]")
+
+	load("retyped", rows(0, 2, `"a":"x","n":1.5`))
+	rewrite(target.Alter, "retyped", "2")
+	reads("n", "[0,1.5,10,1]", "[1,1.5,10,1]", "[2,null,10,1]")
+
+	load("rekeyed", rows(0, 2, `"a":"x","k":"u"`)+rows(2, 3, `"a":"x","k":"v"`), "--format", "orc", "--partition-by", "k")
+	rewrite(target.Alter, "rekeyed", "")
+	reads("k", `[0,"u",10,1]`, `[1,"u",10,1]`, `[2,"v",10,1]`)
+}

@@ -207,8 +207,11 @@ func TestALostRecordStopsLoadsUntilItIsLetGo(t *testing.T) {
 			next := single(target.Append, "3").reading(manyPaths("/c")...)
 			_, err := w.load(next)
 			w.fails(err, site.ErrDamaged, "recover --abandon")
-			_, err = w.recover(true)
+			report, err := w.recover(true)
 			w.must(err)
+			if report.Abandoned != 1 {
+				t.Errorf("recovery reports %+v", report)
+			}
 			w.loaded(next)
 			w.recovered()
 			w.same(w.data(), "sales-RUN.parquet=2", "sales-RUN.parquet=3", "sales.parquet=1")

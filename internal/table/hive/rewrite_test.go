@@ -461,3 +461,26 @@ func TestAnAppendCountsSmallFilesAtAFixedCost(t *testing.T) {
 		t.Errorf("the appends made %v listings", listings)
 	}
 }
+
+// The compaction stalls with each of its requests on the way. An append takes over,
+// finishes for it and adds rows; the request lands after all that.
+func TestACompactionThatStallsAndWakes(t *testing.T) {
+	s := scenario{before: []job{oldTable, moreRows}, load: compaction}
+	next := byP(target.Append, "x:next x", "y:next y").as("next")
+	next.term = hasty
+	for _, call := range [][2]string{
+		{"ListParts", ""}, {"CompleteMultipartUpload", "p=x"}, {"PutObject", statusSuffix}, {"CompleteMultipartUpload", "p=y"}, {"HeadObject", "_000000"}, {"PutObject", definitionKey},
+	} {
+		w := s.setUp(t)
+		staged := w.staged(s.load)
+		w.meanwhile(call[0], call[1], func() {
+			if _, err := w.load(next); err != nil {
+				t.Error(err)
+			}
+		})
+		_, err := w.commit(staged)
+		w.must(err)
+		w.holds("p=x/sales-RUN.parquet=next x", "p=x/sales-RUN_000000.parquet=old x+more x",
+			"p=y/sales-RUN.parquet=next y", "p=y/sales-RUN_000000.parquet=old y+more y", "p=z/sales.parquet=old z")
+	}
+}
