@@ -106,7 +106,7 @@ func (l *load) run(ctx context.Context, report *Report) error {
 	}
 	if s.isUpToDate(in, report) {
 		report.Status = UpToDate
-		return nil
+		return s.rememberSince(ctx, to, table, chosen)
 	}
 	r, err := s.newReading(ctx, in.list, d, d.extra == addExtra || s.settings.Execution == validateAndExecute)
 	if err != nil {
@@ -114,6 +114,7 @@ func (l *load) run(ctx context.Context, report *Report) error {
 	}
 	defer r.close()
 	err = l.readAndCommit(ctx, to, table, r, chosen, report)
+	report.warn(in.list.Warnings()...)
 	if s.settings.OnlyNew && errors.Is(err, errNoSchema) && r.tally.Rows == 0 {
 		report.warn(fmt.Sprintf("%s with no row to make the table from (%s) will be loaded with the first that has one",
 			plural(in.list.Len(), "new file"), plural(r.tally.Rejected, "bad record")))

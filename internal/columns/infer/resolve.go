@@ -209,6 +209,7 @@ func (s *shape) adopt(declared schema.Field) {
 func (r *resolver) array(n *Node, path string) *shape {
 	element := r.part(n, n.Element, 0, "element", path+"[]")
 	s := &shape{field: schema.Field{Type: schema.Type{Kind: schema.Array}}, parts: []*shape{element}, hollow: element.hollow}
+	s.placeholder = n.declared == nil && n.Kinds == scalar.EmptyArray // They may yet prove to be empty objects.
 	if element.node.Kinds == 0 && !element.declared && element.node.placeholder == nil {
 		s.fallback, s.instead, element.fallback = "holds only arrays without values, so it is array<string>", "array<TYPE>", ""
 	}

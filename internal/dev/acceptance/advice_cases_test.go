@@ -28,7 +28,7 @@ func manyKeys(count int) string {
 func TestAdviceOnValues(t *testing.T) {
 	misfit := func(earlier, value, kept string) advice {
 		return advice{appendOnly: true, earlier: `{"id":1,"v":` + earlier + `}`, input: `{"id":2,"v":` + value + `}`,
-			exit: 4, says: `into a new table with ` + pastedColumn, rows: `[{"id":2,"v":` + kept + `}]`}
+			exit: 4, says: `run athenaload alter .*` + pastedColumn, rows: `[{"id":2,"v":` + kept + `}]`}
 	}
 	followEach(t, map[string]advice{
 		"text into bigint":         misfit(`1`, `"one"`, `"one"`),
@@ -37,9 +37,10 @@ func TestAdviceOnValues(t *testing.T) {
 		"number into struct":       misfit(`{"a":1}`, `2`, `"2"`),
 		"number into array":        misfit(`[1]`, `2`, `"2"`),
 		"text into a nested field": misfit(`[{"A b":1}]`, `[{"A b":"x"}]`, `[{"a_b":"x"}]`),
-		"time of day into date":    misfit(`"2024-01-01"`, `"2024-01-02 10:00:00"`, `"2024-01-02 10:00:00"`),
 		"nanoseconds":              misfit(`"2024-01-01 00:00:00"`, `"2024-01-02 10:00:00.123456789"`, `"2024-01-02 10:00:00.123456789"`),
 
+		"time of day into date": {appendOnly: true, earlier: `{"id":1,"v":"2024-01-01"}`, input: `{"id":2,"v":"2024-01-02 10:00:00"}`, flags: "--max-rewrite 0",
+			exit: 4, says: `run athenaload alter .*` + pastedColumn, rows: `[{"id":2}]`},
 		"leading zero that may go": {appendOnly: true, earlier: `{"id":1,"v":1}`, input: `{"id":2,"v":"01067"}`,
 			exit: 4, says: `allow the change with ` + pastedColumn, rows: `[{"id":2,"v":1067}]`},
 		"text into a declared bigint": {earlier: `{"id":1,"v":1}`, earlierFlags: "--column 'v bigint'", input: `{"id":2,"v":"one"}`, flags: "--column 'v bigint'",
@@ -125,6 +126,8 @@ func TestAdviceOnPartitionsAndKeys(t *testing.T) {
 		"partition named as a column": {only: "hive", firstOnly: true, input: `{"id":2,"at":"2024-01-02"}`, flags: "--partition-by at=day(at)",
 			exit: 2, says: `as in at_part=`, drop: "--partition-by at=day(at)", add: "--partition-by at_part=day(at)", rows: `[{"id":2,"at_part":"2024-01-02"}]`},
 		"bucket": {only: "hive", firstOnly: true, input: second, flags: "--partition-by bucket(4,id)", exit: 2, says: `needs (--table-format iceberg)`, rows: secondRows},
+		"new partitioning": {appendOnly: true, earlier: inPartition, input: `{"id":2,"p":"a"}`, flags: "--partition-by p",
+			exit: 2, says: `run athenaload alter .*(--partition-by p)`, rows: `[{"id":2,"p":"a"}]`},
 		"other partitioning": {appendOnly: true, input: `{"id":2,"p":"a"}`, flags: "--partition-by p",
 			exit: 2, says: `leave the setting out`, drop: "--partition-by p", rows: `[{"id":2,"p":"a"}]`},
 		"projection without partitions": {only: "hive", firstOnly: true, input: `{"id":2,"p":"a"}`, flags: "--projection",

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"bytes"
 	"cmp"
 	"go/ast"
 	"go/parser"
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/apache/iceberg-go"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 )
@@ -62,6 +65,9 @@ func words(line string) (args []string) {
 
 // advisesOverwrite matches a message that offers an overwrite, but not one that only speaks of the user's own.
 var advisesOverwrite = regexp.MustCompile(`(?i)\b(use|with|choose|add|give|pass|try|run|or|needs) (an |--if-exists )?overwrite`)
+
+// alterAdvice matches a message that ends in a whole alter command.
+var alterAdvice = regexp.MustCompile(`.*run athenaload (alter .*)$`)
 
 func followEach(t *testing.T, cases map[string]advice) {
 	t.Parallel()
@@ -127,6 +133,16 @@ func (c advice) follow(t *testing.T, tableFormat string, appends bool) {
 	if strings.Contains(message[0], "into a new table") {
 		table = "fresh"
 	}
+	// Advice to paste a flag of alter is followed by running that whole command.
+	if command := alterAdvice.FindStringSubmatch(message[0]); command != nil && pasted != "" && strings.HasSuffix(command[1], pasted) {
+		a.run("", words(command[1])...).expect(0)
+		pasted = ""
+		if altered := a.stored(fakeaws.Database, "t").rows; len(altered) == len(earlier) {
+			earlier = altered
+		} else {
+			t.Errorf("alter made %v of %v", altered, earlier)
+		}
+	}
 	followed := a.send(table, cmp.Or(c.corrected, c.input), strings.Join([]string{mode, strings.Replace(c.flags, c.drop, "", 1), pasted, c.add}, " "))
 	followed.expect(0)
 	if strings.Contains(followed.stderr, message[0]) {
@@ -160,16 +176,30 @@ func (a *advisee) stored(database, name string) storedTable {
 	if !isIceberg {
 		return readCloud(a.t, a.fake, folder)
 	}
-	files := a.fake.Objects(fakeaws.Bucket, folder+"/data/")
-	var stored storedTable
-	for _, file := range files {
-		stored.rows = append(stored.rows, readTable(a.t, []string{"data.parquet"}, func(string) []byte { return file.Body }).rows...)
+	// Iceberg keeps the files of rows that are gone, so only those of the latest snapshot count.
+	content := func(url string) []byte {
+		object, _ := a.fake.Object(fakeaws.Bucket, keyOf(url))
+		return object.Body
 	}
-	// Iceberg keeps the files of rows that are gone, so the latest snapshot must count them all.
 	snapshots := decode[struct {
-		Snapshots []struct{ Summary map[string]string }
+		Snapshots []struct {
+			List    string `json:"manifest-list"`
+			Summary map[string]string
+		}
 	}](a.t, string(metadata.Body)).Snapshots
-	equal(a.t, "rows in the latest snapshot", snapshots[len(snapshots)-1].Summary["total-records"], strconv.Itoa(len(stored.rows)))
+	latest := snapshots[len(snapshots)-1]
+	manifests, err := iceberg.ReadManifestList(bytes.NewReader(content(latest.List)))
+	check(a.t, err)
+	var stored storedTable
+	for _, manifest := range manifests {
+		entries, err := iceberg.ReadManifest(manifest, bytes.NewReader(content(manifest.FilePath())), true)
+		check(a.t, err)
+		for _, entry := range entries {
+			file := content(entry.DataFile().FilePath())
+			stored.rows = append(stored.rows, readTable(a.t, []string{"data.parquet"}, func(string) []byte { return file }).rows...)
+		}
+	}
+	equal(a.t, "rows in the latest snapshot", latest.Summary["total-records"], strconv.Itoa(len(stored.rows)))
 	return stored
 }
 
