@@ -23,9 +23,11 @@ type Value struct {
 
 // Place says where in the input a text stands. Its fields are those of the text's chunk.
 type Place struct {
-	Input string
-	Line  int64
-	Lines []int64
+	// Deletes has, in order, the offsets of the records that delete their key.
+	Deletes []int
+	Input   string
+	Line    int64
+	Lines   []int64
 	// Origin, if set, turns one of those lines into its input and its line there.
 	Origin func(line int64) (string, int64)
 }
@@ -65,6 +67,7 @@ func newFiller(options Options, root *node) *filler {
 
 // Locate gives the place of the text that Shred gets next. With Options.Fills it must precede each call.
 func (s *Shredder) Locate(place Place) {
+	s.deletes = place.Deletes
 	if f := s.filler; f != nil {
 		f.place, f.breaks, f.counted = place, 0, 0
 	}

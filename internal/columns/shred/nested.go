@@ -61,7 +61,7 @@ func (s *Shredder) object(n *node, i, slot int) int {
 // checkRequired returns the end of an object, unless it lacks a required field.
 func (s *Shredder) checkRequired(n *node, start, end, slot int) int {
 	for _, child := range n.fields.required {
-		if !child.vector.Has(slot) {
+		if !child.vector.Has(slot) && (!s.isDelete() || slices.Contains(s.options.Identity, child.path)) {
 			return s.fail(child.path, start, start, "the column is required, but the record lacks it", "give it a value")
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/columns/declare"
@@ -68,6 +69,8 @@ type Options struct {
 	// Fills complete each row before it is routed. Supplied names the top-level fields that only they fill.
 	Fills    []Fill
 	Supplied []string
+	// Identity has the paths of the required fields that even one of Place.Deletes must have.
+	Identity []string
 }
 
 // Router assigns rows to partitions.
@@ -108,8 +111,10 @@ func (r *Reject) Error() string { return r.Reason }
 type Result struct {
 	// Partitions has an entry for each row, if there is a Router.
 	Partitions []uint32
-	Rejects    []Reject
-	Notes      []Note
+	// Deletes lists the rows of Place.Deletes.
+	Deletes []uint32
+	Rejects []Reject
+	Notes   []Note
 	// End is the offset at which the work ended.
 	End int
 }
@@ -122,6 +127,10 @@ type Shredder struct {
 	keys    jsontext.KeySet
 	notes   notebook
 	filler  *filler
+	// deletes is Place.Deletes.
+	deletes []int
+	// start is the offset of the current record.
+	start int
 	// failure explains the last error, unless that was one of syntax.
 	failure *Reject
 	// surprised is set by an error that is ErrSurprise.
@@ -160,7 +169,7 @@ var NoLimit = Limit{math.MaxInt64, math.MaxInt64}
 // is size bytes long. A bad record leaves no trace in the batch.
 func (s *Shredder) Shred(text jsontext.Text, size int, limit Limit, batch *column.Batch, result *Result) error {
 	batch.Truncate(0)
-	*result = Result{Partitions: result.Partitions[:0]}
+	*result = Result{Partitions: result.Partitions[:0], Deletes: result.Deletes[:0]}
 	s.root.bind(&column.Vector{Children: batch.Columns})
 	s.text = text
 	s.notes.start()
@@ -171,6 +180,7 @@ func (s *Shredder) Shred(text jsontext.Text, size int, limit Limit, batch *colum
 			i++
 			continue
 		}
+		s.start = i
 		end := ^i
 		if text.At(i) == '{' {
 			end = text.AfterRecord(s.object(s.root, i, batch.Rows))
@@ -217,8 +227,17 @@ func (s *Shredder) accept(start int, batch *column.Batch, result *Result) error 
 			s.notes.routed(note)
 		}
 	}
+	if len(s.deletes) > 0 && s.isDelete() {
+		result.Deletes = append(result.Deletes, uint32(batch.Rows-1))
+	}
 	s.notes.keepRecord()
 	return nil
+}
+
+// isDelete reports whether the current record is one of Place.Deletes.
+func (s *Shredder) isDelete() bool {
+	_, found := slices.BinarySearch(s.deletes, s.start)
+	return found
 }
 
 // forget removes every trace of a record that failed.

@@ -82,6 +82,7 @@ func (p *Pipeline) Convert(ctx context.Context, conversion Conversion) (Tally, e
 	options.Tick, options.Times, options.StopAtReject = p.Declared.Tick, p.Declared.Times, p.Declared.StopAtReject
 	options.ORC, options.Fills, options.Supplied = p.Declared.ORC, p.Declared.Fills, p.Declared.Supplied
 	options.Widening, options.RoundDecimals = p.Declared.Widening, p.Declared.RoundDecimals
+	options.Identity = p.Declared.Identity
 	var tally Tally
 	_, err := p.run(ctx, conversion.Extent == Everything, func() step {
 		s := &converting{Conversion: conversion, observer: observer{pipeline: p}, tally: &tally, sink: conversion.Sink.Worker()}
@@ -142,6 +143,9 @@ func (s *converting) convert(c *chunk, guessed *infer.Schema) error {
 		return err
 	}
 	s.rows = int64(batch.Rows)
+	if sink, ok := s.sink.(DeleteSink); ok {
+		sink.MarkDeletes(s.result.Deletes)
+	}
 	return s.sink.Prepare(s.result.Partitions)
 }
 

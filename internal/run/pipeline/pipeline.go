@@ -25,6 +25,8 @@ type Pipeline struct {
 	// Shape, if set, turns the records that are read into those that are loaded. Its work ends with Reading, the Reader's context.
 	Shape   *shape.Plan
 	Reading context.Context
+	// Deletes is nil if no record deletes.
+	Deletes *Deletes
 	// Declared shreds only what is declared, which finds the bad records
 	// before inference sees them. Its Tick, Times, RoundDecimals, ORC, StopAtReject, Fills, Supplied and Widening serve every pass.
 	Declared shred.Options
@@ -50,6 +52,9 @@ type chunk struct {
 	sequence int64
 	index    jsontext.Index
 	text     jsontext.Text
+	// deletes has the offsets of the records that delete, which are trimmed in text.
+	deletes []int
+	trimmer *trimmer
 	// undecodable has a Count if some of the text could not be decoded.
 	undecodable shred.Note
 }
@@ -67,12 +72,15 @@ func (c *chunk) prepare(p *Pipeline) (err error) {
 		}
 	}
 	c.text = c.index.Text(c.Data)
+	if p.Deletes != nil {
+		c.trimDeletes(p.Deletes)
+	}
 	return nil
 }
 
 // shred converts the chunk's records, as far as the limit.
 func (c *chunk) shred(s *shred.Shredder, limit shred.Limit, batch *column.Batch, result *shred.Result) error {
-	s.Locate(shred.Place{Line: c.Line, Lines: c.Lines, Origin: func(line int64) (string, int64) {
+	s.Locate(shred.Place{Deletes: c.deletes, Line: c.Line, Lines: c.Lines, Origin: func(line int64) (string, int64) {
 		at := c.Origin(line)
 		return at.File, at.Line
 	}})

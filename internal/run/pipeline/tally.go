@@ -14,6 +14,8 @@ type Tally struct {
 	Rejected int64 `json:"rejected"`
 	// Filtered counts the records that shaping turned into no row.
 	Filtered int64 `json:"filtered,omitempty"`
+	// Deletes counts those of the rows that delete their key.
+	Deletes int64 `json:"-"`
 	// Notes are in order of first appearance.
 	Notes []shred.Note `json:"notes,omitempty"`
 }
@@ -46,6 +48,7 @@ func (p *Pipeline) count(t *Tally, c *chunk, rows int64, result *shred.Result) e
 	if c.shaped {
 		t.Filtered += c.shaper.Filtered(result.End)
 	}
+	t.Deletes += int64(len(result.Deletes))
 	for _, note := range result.Notes {
 		t.Note(note)
 	}
