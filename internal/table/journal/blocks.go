@@ -159,7 +159,7 @@ func (r *blockReader) fill(buffer []byte) error {
 		buffer, r.got.Size = buffer[n:], r.got.Size+int64(n)
 		switch {
 		case err == nil || len(buffer) == 0:
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a connection's, not the object's
+		case err == io.EOF:
 			return errShort
 		default:
 			return err

@@ -191,7 +191,8 @@ func (j *Journal) checkNewInputs(ctx context.Context, notes target.Notes, after 
 	defer stop()
 	var ours target.Input
 	for theirs, err := range j.loadedAfter(ctx, after) {
-		for more := true; err == nil && (ours.Path < theirs.Path || ours.Entry != 0); {
+		for err == nil && (ours.Path < theirs.Path || ours.Entry != 0) {
+			var more bool
 			ours, err, more = next()
 			if !more {
 				return nil
