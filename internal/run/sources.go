@@ -150,8 +150,8 @@ func (s *Session) inputOptions(ctx context.Context) input.Options {
 	return input.Options{
 		ChunkSize: s.budget.Chunk, Records: s.settings.Records, Encoding: s.settings.Encoding, TempDir: s.process.TempDir, S3: s.connection.forInputs(ctx),
 		Exclude: s.settings.Exclude, IgnoreFolderKeys: s.settings.IgnoreFolderKeys,
-		// Unpacking takes well under half the time of a load.
-		Workers: s.budget.Workers / 2,
+		// Unpacking gzip takes a little under half the time of a load.
+		Workers: (s.budget.Workers + 1) / 2,
 	}
 }
 
