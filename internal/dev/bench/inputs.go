@@ -22,6 +22,8 @@ type inputSpec struct {
 	tenfold, lateTypeChange bool
 	// latePaths says that a peer loses columns unless it infers from every record.
 	latePaths bool
+	// gzipFiles, if set, makes the input a folder of that many gzip files.
+	gzipFiles int
 }
 
 type input struct {
@@ -33,6 +35,9 @@ type input struct {
 func (b *bench) input(ctx context.Context, spec inputSpec) (input, error) {
 	if in, ok := b.inputs[spec]; ok {
 		return in, nil
+	}
+	if spec.gzipFiles > 0 {
+		return b.gzippedInput(ctx, spec)
 	}
 	log.Println("generating", spec.workload)
 	settings := workload.Options{Bytes: int64(b.size), Seed: b.seed, LateTypeChange: spec.lateTypeChange}

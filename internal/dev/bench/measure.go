@@ -59,7 +59,11 @@ func (b *bench) runOnce(ctx context.Context, e entrant, r *result, first bool) e
 	syscall.Sync() // the previous run's writes and deletes must not cost this one
 
 	r.tool = e.tool
-	spent, err := e.run(ctx, in.path, dir)
+	run := e.run
+	if e.scenario.piped {
+		run = e.runPiped
+	}
+	spent, err := run(ctx, in.path, dir)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

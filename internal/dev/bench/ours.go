@@ -29,6 +29,9 @@ func (b *bench) ours(s scenario) entrant {
 		if s.toS3 {
 			return b.loadToS3(ctx, s, in, dir)
 		}
+		if s.fromS3 {
+			return b.loadFromS3(ctx, s, in, dir)
+		}
 		return b.load(ctx, s, in, dir, nil, "--location", filepath.Join(dir, "out"))
 	}}
 }
@@ -47,9 +50,7 @@ func (b *bench) load(ctx context.Context, s scenario, in, dir string, env []stri
 	if s.iceberg {
 		command = append(command, "--table-format", "iceberg")
 	}
-	if !s.piped {
-		command = append(command, in)
-	}
+	command = append(command, in)
 	if s.oneCore {
 		core, err := firstCore()
 		if err != nil {
@@ -61,21 +62,6 @@ func (b *bench) load(ctx context.Context, s scenario, in, dir string, env []stri
 	cmd.Dir = dir
 	cmd.Env = append(withoutUserSettings(), env...)
 
-	if s.piped {
-		cat := exec.CommandContext(ctx, "cat", in)
-		pipe, err := cat.StdoutPipe()
-		if err != nil {
-			return cost{}, err
-		}
-		if err := cat.Start(); err != nil {
-			return cost{}, err
-		}
-		defer func() {
-			_ = pipe.Close() // ends cat if the load stopped reading
-			_ = cat.Wait()   // input that it failed to send shows as missing rows
-		}()
-		cmd.Stdin = pipe
-	}
 	_, spent, err := timed(cmd, limits{})
 	return spent, err
 }

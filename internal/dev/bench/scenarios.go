@@ -9,13 +9,14 @@ type scenario struct {
 	name, title string
 	input       inputSpec
 	partitionBy string
+	piped       bool
 	sortBy      string
 	orc         bool
 	// compacts is set if the input is first loaded as many small files, and only merging those is measured.
 	compacts bool
 
 	// The rest is for athenaload alone.
-	oneCore, piped, toS3, iceberg bool
+	oneCore, fromS3, toS3, iceberg bool
 }
 
 func (s scenario) String() string { return s.name }
@@ -29,9 +30,15 @@ func (s scenario) format() string {
 
 var orders = inputSpec{workload: "orders"}
 
+func gzippedEvents(files int) inputSpec { return inputSpec{workload: "events", gzipFiles: files} }
+
 var comparisons = []scenario{
 	{name: "orders", title: "orders", input: orders},
 	{name: "events", title: "events", input: inputSpec{workload: "events"}},
+	{name: "events-gzip-10000", title: "events, 10,000 gzip files", input: gzippedEvents(10_000)},
+	{name: "events-gzip-100", title: "events, 100 gzip files", input: gzippedEvents(100)},
+	{name: "events-gzip", title: "events, one gzip file", input: gzippedEvents(1)},
+	{name: "orders-pipe", title: "orders, from a pipe", input: orders, piped: true},
 	{name: "wide", title: "wide", input: inputSpec{workload: "wide"}},
 	{name: "archive", title: "archive", input: inputSpec{workload: "archive", latePaths: true}},
 	{name: "orders-30", title: "orders, 30 partitions", input: orders, partitionBy: workload.Key30},
@@ -50,5 +57,7 @@ var extras = []scenario{
 	{name: "orders-50000", title: "50,000 partitions", input: orders, partitionBy: workload.Key50000},
 	{name: "s3", title: "to S3 and Glue, 30 ms a request", input: orders, toS3: true},
 	{name: "s3-5000", title: "to S3 and Glue, 30 ms a request, 5,000 partitions", input: orders, toS3: true, partitionBy: workload.Key5000},
+	{name: "small-local", title: "events, 10,000 gzip files", input: gzippedEvents(10_000)},
+	{name: "small-s3", title: "events, 10,000 gzip objects on S3, 30 ms a request", input: gzippedEvents(10_000), fromS3: true},
 	{name: "iceberg", title: "as an Iceberg table", input: orders, iceberg: true},
 }

@@ -16,8 +16,9 @@ const folder = job.PartitionBy ? `/${job.PartitionBy}={_partition_id}` : "";
 const target = quote(`${process.cwd()}/out${folder}/data.${job.Format}`);
 const layout = job.PartitionBy ? `PARTITION BY assumeNotNull(${job.PartitionBy})` : "";
 const order = job.SortBy ? `ORDER BY ${job.SortBy}` : "";
+const input = fs.statSync(job.Input).isDirectory() ? `${job.Input}/*.json.gz` : job.Input;
 const statement = `INSERT INTO FUNCTION file(${target}, ${job.Format === "orc" ? "ORC" : "Parquet"}) ${layout}
-  SELECT * FROM file(${quote(job.Input)}, JSONEachRow) ${order} SETTINGS ${settings.join(", ")}`;
+  SELECT * FROM file(${quote(input)}, JSONEachRow) ${order} SETTINGS ${settings.join(", ")}`;
 
 const version = query("SELECT version()", "TSV").trim(); // also starts the engine
 fs.mkdirSync("out");

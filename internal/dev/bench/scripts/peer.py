@@ -9,6 +9,19 @@ import os
 import resource
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from glob import glob
+from typing import BinaryIO
+
+
+def pattern(path: str) -> str:
+    """Returns a path that names the files of a folder, and any other as it is."""
+    return f"{path}/*.json.gz" if os.path.isdir(path) else path
+
+
+def opened(path: str) -> str | BinaryIO:
+    """Opens a pipe, for the peers that would seek in it if given its path."""
+    return pattern(path) if os.path.isfile(path) or os.path.isdir(path) else open(path, "rb")
 
 
 def load_duckdb():
@@ -29,7 +42,7 @@ def load_duckdb():
         if job["PartitionBy"]:
             target, layout = "out", f", PARTITION_BY ({job['PartitionBy']})"
         order = f" ORDER BY {job['SortBy']}" if job["SortBy"] else ""
-        db.execute(f"COPY (FROM read_json(?, {options}){order}) TO '{target}' (FORMAT parquet, COMPRESSION snappy{layout})", [job["Input"]])
+        db.execute(f"COPY (FROM read_json(?, {options}){order}) TO '{target}' (FORMAT parquet, COMPRESSION snappy{layout})", [pattern(job["Input"])])
 
     return duckdb.__version__, convert
 
@@ -42,7 +55,7 @@ def load_polars():
         target = "out/data.parquet"
         if job["PartitionBy"]:
             target = polars.PartitionBy("out", key=job["PartitionBy"], include_key=False)
-        rows = polars.scan_ndjson(job["Input"], **sample)
+        rows = polars.scan_ndjson(opened(job["Input"]), **sample)
         if job["SortBy"]:
             rows = rows.sort(job["SortBy"])
         rows.sink_parquet(target, compression="snappy", mkdir=True)
@@ -57,7 +70,13 @@ def load_pyarrow():
     import pyarrow.parquet
 
     def convert(job):
-        table = pyarrow.json.read_json(job["Input"])  # always infers from every record
+        # It always infers from every record.
+        if os.path.isdir(job["Input"]):
+            with ThreadPoolExecutor(os.cpu_count()) as threads:
+                tables = threads.map(pyarrow.json.read_json, sorted(glob(pattern(job["Input"]))))
+            table = pyarrow.concat_tables(tables, promote_options="permissive")
+        else:
+            table = pyarrow.json.read_json(opened(job["Input"]))
         if job["SortBy"]:
             table = table.sort_by(job["SortBy"])
         if job["Format"] == "orc":
