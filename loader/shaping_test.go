@@ -195,3 +195,18 @@ func TestHints(t *testing.T) {
 	nested := mustLoad(t, inNewFolder(t, loader.Config{DryRun: true, Drop: []string{"ssn"}}), `{"user":{"ssn":"x"}}`)
 	wantWarnings(t, nested.Warnings, "user.ssn: is kept")
 }
+
+func TestAnExportsFolderLoadsWithoutItsManifests(t *testing.T) {
+	inEachFormat(t, false, func(p *place) {
+		p.must(os.MkdirAll(p.path("in/month=01"), 0o700))
+		p.write("in/manifest-files.md5", "nqEH3Q==")
+		p.write("in/month=01/items.json", `{"Item":{"a":{"N":"1"}}}`)
+		first := p.config
+		first.Source, first.PartitionBy = loader.DynamoDB, []string{"month"}
+		for _, config := range []loader.Config{first, p.in(loader.Append)} {
+			result, err := loader.Load(p.Context(), config, loader.Path(p.path("in")))
+			p.must(err)
+			p.equal("rows, inputs and partitions", fmt.Sprint(result.Rows, result.Inputs, result.Partitions), "1 1 1")
+		}
+	})
+}

@@ -22,8 +22,12 @@ func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 		defer release()
 	}
 	// The table may be out of reach by the time that records must be kept, so what it drops is learned first.
-	shaping, err := f.session.currentShaping(ctx)
-	if err != nil && ctx.Err() != nil {
+	var shaping *shape.Plan
+	_, err := f.commit(ctx, func(ctx context.Context) (_ Report, err error) {
+		shaping, err = f.session.currentShaping(ctx)
+		return Report{Status: UpToDate}, err // It is tried again like a load, but is none to report.
+	})
+	if errors.Is(err, errStopped) {
 		return report, nil // Nothing has been read.
 	} else if err != nil {
 		return report, err

@@ -59,7 +59,7 @@ func (s *Session) newReading(ctx context.Context, sources *input.List, d *declar
 		return nil, err
 	}
 	r := &reading{
-		declared: d, head: min(headBytes, 8*s.budget.Chunk), onProgress: s.progress, keepsRejects: s.keepsRejects(),
+		declared: d, head: min(headBytes, 32*s.budget.Chunk), onProgress: s.progress, keepsRejects: s.keepsRejects(),
 		rejects: newRejects(s.process.TempDir), closeInput: sync.OnceValue(reader.Close),
 	}
 	r.pipeline = pipeline.Pipeline{

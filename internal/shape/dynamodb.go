@@ -1,14 +1,13 @@
 package shape
 
 import (
-	pathpkg "path"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/read/jsontext"
 )
 
 func isDynamoManifest(path string) bool {
-	name := pathpkg.Base(path)
+	name := path[strings.LastIndexByte(path, '/')+1:]
 	stem, extension, _ := strings.Cut(name, ".")
 	return name == "_started" ||
 		(stem == "manifest-summary" || stem == "manifest-files") && (extension == "json" || extension == "md5" || extension == "checksum")

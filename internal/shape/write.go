@@ -89,11 +89,13 @@ func (s *Shaper) needsMark(token []byte) bool {
 // markText marks the string that ends data and starts at that offset.
 func markText(data []byte, start int) []byte {
 	first, rest := data[start+1], start+2
-	mark := append([]byte(textMark), hexDigits[first>>4], hexDigits[first&15])
+	var mark [len(textMark) + 2]byte
+	copy(mark[:], textMark)
+	mark[len(textMark)], mark[len(textMark)+1] = hexDigits[first>>4], hexDigits[first&15]
 	size := len(data)
 	data = append(data, mark[2:]...)
 	copy(data[start+len(mark):], data[rest:size])
-	copy(data[start:], mark)
+	copy(data[start:], mark[:])
 	return data
 }
 
