@@ -29,10 +29,10 @@ func (d *declared) chooseShaping(table *target.Definition) error {
 	source, program, was := strings.ToLower(s.Source), strings.TrimSpace(s.JQ), former.Remembered
 	switch {
 	case source != "" && was.Source != "" && source != was.Source:
-		return fault.Config("--source %s contradicts the table, which has %s; leave the setting out, or run %s --source %[1]s", source, was.Source, s.alterCommand())
+		return fault.Config("--source %s contradicts the table, which has %s; leave the setting out, or run %s --source %[1]s", source, was.Source, d.alter)
 	case program != "" && was.JQ != "" && program != strings.TrimSpace(was.JQ):
 		return fault.Config("--jq contradicts the table, whose program is %s; leave the setting out, or run %s --jq %s",
-			declare.ShellWord(was.JQ), s.alterCommand(), declare.ShellWord(program))
+			declare.ShellWord(was.JQ), d.alter, declare.ShellWord(program))
 	}
 	own.Source, own.JQ, own.HMACCheck = cmp.Or(was.Source, source), cmp.Or(was.JQ, program), was.HMACCheck
 	var err error
@@ -64,7 +64,7 @@ func (d *declared) rememberKey(key string) error {
 	}
 	if own.HMACCheck != "" && own.HMACCheck != check {
 		return fault.Config("%s is not the key that the table's pseudonyms were made with, so new ones would match none of them; "+
-			"set the former key, or to go on with this one, run %s --jq %s", hmacKeyVariable, d.settings.alterCommand(), declare.ShellWord(own.JQ))
+			"set the former key, or to go on with this one, run %s --jq %s", hmacKeyVariable, d.alter, declare.ShellWord(own.JQ))
 	}
 	own.HMACCheck = check
 	return nil
@@ -103,7 +103,7 @@ func (d *declared) checkDrops() error {
 	}
 	for _, path := range d.shaping.DroppedColumns(d.schema.Table) {
 		d.warnings = append(d.warnings, fmt.Sprintf("%s: is dropped, so it is null in new rows, but the table's earlier rows keep their values; to remove those, run %s --drop %s",
-			path, d.settings.alterCommand(), declare.ShellWord(path)))
+			path, d.alter, declare.ShellWord(path)))
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func nullKeyWarnings(keys []partition.Key, partitions []target.Partition) (warni
 		isNull := func(p target.Partition) bool { return p.Values[i].Hive() == partition.HiveNull }
 		if !key.Type.Textual() && key.Type.Kind != schema.Boolean && slices.ContainsFunc(partitions, isNull) {
 			warnings = append(warnings, fmt.Sprintf("%s: has a null, and one null in a partition key of type %s makes Glue's partition filters fail on the whole table; "+
-				"a string key has no such fault, so load into a new table with --column '%s string'", key.Name, key.Type, strings.Join(key.Source, ".")))
+				"a string key has no such fault, so run athenaload alter with --column '%s string'", key.Name, key.Type, strings.Join(key.Source, ".")))
 		}
 	}
 	return warnings
