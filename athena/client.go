@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	parallelRequests = 64
+	parallelRequests = 256
 	// replyTimeout turns a connection that went silent into a transient fault.
 	replyTimeout = 2 * time.Minute
 	// renewEarly keeps a role's credentials from expiring during a slow request.
@@ -138,7 +138,7 @@ func checkEndpoints(cfg aws.Config) error {
 func pooledTransport(standard *awshttp.BuildableClient) *http.Transport {
 	transport := standard.GetTransport()
 	transport.MaxIdleConnsPerHost = max(transport.MaxIdleConnsPerHost, parallelRequests)
-	transport.MaxIdleConns = max(transport.MaxIdleConns, 4*parallelRequests)
+	transport.MaxIdleConns = max(transport.MaxIdleConns, 2*parallelRequests)
 	transport.ResponseHeaderTimeout = cmp.Or(transport.ResponseHeaderTimeout, replyTimeout)
 	return transport
 }

@@ -50,8 +50,8 @@ type Config struct {
 	// InferRows, if positive, lets only that many records decide the schema.
 	InferRows   int64
 	NullColumns NullColumns
-	// TimeFormats are further forms of declared dates and timestamps:
-	// epoch-seconds, epoch-millis, epoch-micros, or a layout such as dd/MM/yyyy HH:mm.
+	// TimeFormats are further forms of dates and timestamps: a layout such as dd/MM/yyyy HH:mm,
+	// or for declared columns epoch-days, epoch-seconds, epoch-millis or epoch-micros.
 	TimeFormats []string
 	// Records is the path of the array that holds the records in each document.
 	Records string

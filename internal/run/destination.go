@@ -96,5 +96,8 @@ func (s *Session) openTable(ctx context.Context, to destination, in *sources, re
 		return nil, err
 	}
 	report.warn(table.State().Warnings...)
+	if definition := table.State().Definition; definition != nil && s.settings.Source == "" {
+		return table, in.keepData(definition.Remembered.Source, report)
+	}
 	return table, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/awsapi"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/site"
 )
@@ -134,7 +135,8 @@ func (f *follower) commit(ctx context.Context, load func(context.Context) (Repor
 // isPermanent reports whether a load would fail again until someone mends the cause.
 func isPermanent(err error) bool {
 	kinds := []error{
-		fault.ErrConfig, fault.ErrExists, fault.ErrBadRecord, fault.ErrLimit, store.ErrRefused, site.ErrDamaged, errChangedInput, errNoSchema,
+		fault.ErrConfig, fault.ErrExists, fault.ErrBadRecord, fault.ErrLimit, store.ErrRefused, site.ErrDamaged,
+		input.ErrCorrupt, errChangedInput, errNoSchema,
 	}
 	return awsapi.Denied(err) || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

@@ -44,7 +44,7 @@ func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 		f.session.settings.LoadID = fmt.Sprintf("follow-%s-%d", run, number)
 		report, err = f.commit(ctx, func(ctx context.Context) (Report, error) {
 			open := func() (io.Reader, func()) { return piece.Reader(), func() {} }
-			return f.session.Load(ctx, []Input{{Name: in.Name, Open: open, LinesBefore: piece.LinesBefore}})
+			return f.session.Load(ctx, []Input{{Name: in.Name, Open: open, LinesBefore: piece.LinesBefore, Framed: true}})
 		})
 		if err != nil {
 			stop()

@@ -49,6 +49,7 @@ func Infer(ctx context.Context, settings Settings, process Process, inputs []Inp
 		return report, nil, err
 	}
 	report.Definition, report.Rows, report.Rejected, report.Filtered = l.definition, r.tally.Rows, r.tally.Rejected, r.tally.Filtered
+	report.warn(in.list.Warnings()...)
 	report.warn(s.recordWarnings(d, l, r.count())...)
 	return report, found.Paths, nil
 }

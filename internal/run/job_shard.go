@@ -11,6 +11,7 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/run/job"
+	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
@@ -250,7 +251,7 @@ func (j *sharedJob) keepRejects(ctx context.Context, part target.Part, bad *reje
 	if err != nil || bad.file.Size() == 0 {
 		return 0, err
 	}
-	return bad.file.Size(), writeObject(ctx, j.folder.Site.Objects, job.RejectsKey(j.plan.Run, part), lines)
+	return bad.file.Size(), store.Write(ctx, j.folder.Site.Objects, job.RejectsKey(j.plan.Run, part), lines)
 }
 
 // claim offers an attempt's files to the job, and removes them once they are known not to count.

@@ -11,6 +11,7 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/store/location"
+	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/target"
 )
 
@@ -218,9 +219,9 @@ func (sel *selector) describeChanged() string {
 }
 
 // checkRepeatedID refuses to call a load done, for its id, while its inputs have files that the table lacks.
-func (s *Session) checkRepeatedID(ctx context.Context, in *sources, journal target.Journal, ready readiness, report *Report) error {
+func (s *Session) checkRepeatedID(ctx context.Context, in *sources, history target.Journal, ready readiness, report *Report) error {
 	if s.settings.OnlyNew {
-		chosen, err := s.selectSources(ctx, in, journal, ready, report)
+		chosen, err := s.selectSources(ctx, in, history, ready, report)
 		chosen.notes.close()
 		if err != nil || in.list.Len() == 0 {
 			return err
@@ -232,11 +233,11 @@ func (s *Session) checkRepeatedID(ctx context.Context, in *sources, journal targ
 		return nil
 	}
 	// Most repeats have nothing more, which shows without a walk through the history.
-	first, _, err := s.findUnloaded(ctx, in, journal, 0)
+	first, _, err := s.findUnloaded(ctx, in, history, 0)
 	if err != nil || first == "" {
 		return err
 	}
-	for entry, err := range journal.Entries(ctx) {
+	for entry, err := range history.Entries(ctx) {
 		if err != nil {
 			return err
 		}
@@ -246,7 +247,10 @@ func (s *Session) checkRepeatedID(ctx context.Context, in *sources, journal targ
 		if entry.Number == 0 || entry.Inputs == 0 {
 			return nil // Nothing says which files it had.
 		}
-		first, count, err := s.findUnloaded(ctx, in, journal, 0, entry.Number)
+		first, count, err := s.findUnloaded(ctx, in, history, 0, entry.Number)
+		if errors.Is(err, journal.ErrForgotten) {
+			return nil // An overwrite has replaced that load.
+		}
 		if err != nil || count == 0 {
 			return err
 		}

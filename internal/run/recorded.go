@@ -73,7 +73,7 @@ func (n *inputNotes) close() { _ = n.sorted.Close() } // It holds only a tempora
 
 // recordedInputs looks paths up in a journal's inputs, in one pass. It must be closed.
 type recordedInputs struct {
-	next  func() (target.Input, error, bool) //nolint:staticcheck // iter.Pull2 gives this order
+	next  func() (target.Input, error, bool)
 	close func()
 	// ahead is the first input that has not been passed.
 	ahead target.Input

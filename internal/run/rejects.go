@@ -210,14 +210,3 @@ func writeObjectIf(ctx context.Context, objects store.Store, key string, content
 	}
 	return objects.Sync(ctx)
 }
-
-func writeObject(ctx context.Context, objects store.Store, key string, contents io.Reader) error {
-	w, err := objects.Create(ctx, key)
-	if err != nil {
-		return err
-	}
-	if _, err := io.Copy(w, contents); err != nil {
-		return errors.Join(err, w.Discard())
-	}
-	return w.Publish()
-}

@@ -131,16 +131,3 @@ func (s *Site) RefuseInnerTable(key string) error {
 	}
 	return nil
 }
-
-// RefuseInnerTables lists the whole location for RefuseInnerTable.
-func (s *Site) RefuseInnerTables(ctx context.Context) error {
-	for object, err := range s.Data(ctx, "", 0) {
-		if err != nil {
-			return err
-		}
-		if err := s.RefuseInnerTable(object.Key); err != nil {
-			return err
-		}
-	}
-	return nil
-}
