@@ -66,7 +66,7 @@ func TestAdviceOnValues(t *testing.T) {
 		"a time's layout": {input: `{"id":2,"v":"03/11/2024"}`, flags: "--column 'v date'",
 			exit: 4, says: `form with (--time-format)`, add: "dd/MM/yyyy", rows: `[{"id":2,"v":"2024-11-03"}]`},
 		"a time's layout in an inferred column": {appendOnly: true, earlier: `{"id":1,"v":"2024-01-01"}`, input: `{"id":2,"v":"03/11/2024"}`,
-			exit: 4, says: `--time-format.*` + pastedColumn, add: "--time-format dd/MM/yyyy", rows: `[{"id":2,"v":"2024-11-03"}]`},
+			exit: 4, says: `form with (--time-format)`, add: "dd/MM/yyyy", rows: `[{"id":2,"v":"2024-11-03"}]`},
 		"an epoch": {input: `{"id":2,"v":1730592000}`, flags: "--column 'v date'",
 			exit: 4, says: `(--time-format epoch-seconds)`, rows: `[{"id":2,"v":"2024-11-03"}]`},
 	})

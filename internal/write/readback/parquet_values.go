@@ -37,7 +37,7 @@ func (l *parquetLeaf) layout() column.Layout {
 }
 
 func (c *parquetChunk) decodeValues(scratch *pageScratch, encoding format.Encoding, data []byte) {
-	c.indexed = c.valueCount > 0 && (encoding == format.RLEDictionary || encoding == format.PlainDictionary)
+	c.indexed = c.valueCount > 0 && (encoding == format.RLEDictionary || encoding == format.PlainDictionary) //nolint:staticcheck // Older writers' files still have it.
 	switch {
 	case c.levelsOnly:
 	case c.indexed:
