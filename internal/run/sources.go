@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"strings"
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/read/input"
@@ -86,7 +87,7 @@ func (in *sources) keepData(producer string, report *Report) error {
 		return nil
 	}
 	holdsNoData := func(source input.Source) bool {
-		return source.Depth > 0 && shape.HoldsNoData(producer, filepath.ToSlash(source.Path))
+		return source.Depth > 0 && shape.HoldsNoData(strings.ToLower(producer), filepath.ToSlash(source.Path))
 	}
 	in.finder.LeaveOut(holdsNoData)
 	err := in.list.Remove(holdsNoData)

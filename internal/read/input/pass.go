@@ -99,6 +99,11 @@ func (r *Reader) startPass() *pass {
 func (p *pass) plan() error {
 	list, options := p.reader.sources, p.reader.options
 	var ahead *readAhead
+	defer func() {
+		if ahead != nil {
+			ahead.endRequests()
+		}
+	}()
 	u := newUnit(0)
 	for source, err := range list.All() {
 		if err == nil && ahead == nil && source.onS3() {

@@ -32,12 +32,17 @@ type readAhead struct {
 	room   *semaphore.Weighted
 	spare  sync.Pool // of *[pieceSize]byte
 	group  *sync.WaitGroup
+	// idle reaches a goroutine that has no piece to fetch. They are kept, because
+	// growing a new one's stack for the SDK would add half to the cost of a request.
+	idle chan *piece
 }
 
 type piece struct {
-	data  []byte
-	err   error
-	ready chan struct{}
+	source *Source
+	at     int64
+	data   []byte
+	err    error
+	ready  chan struct{}
 }
 
 func newReadAhead(ctx context.Context, s3Client func() (*s3.Client, error), group *sync.WaitGroup) (*readAhead, error) {
@@ -45,7 +50,7 @@ func newReadAhead(ctx context.Context, s3Client func() (*s3.Client, error), grou
 	if err != nil {
 		return nil, err
 	}
-	a := &readAhead{ctx: ctx, client: client, room: semaphore.NewWeighted(aheadBytes), group: group}
+	a := &readAhead{ctx: ctx, client: client, room: semaphore.NewWeighted(aheadBytes), group: group, idle: make(chan *piece)}
 	a.spare.New = func() any { return new([pieceSize]byte) }
 	return a, nil
 }
@@ -67,20 +72,32 @@ func (a *readAhead) request(o *object) error {
 		if err := a.room.Acquire(a.ctx, roomFor(size)); err != nil {
 			return err
 		}
-		p := &piece{ready: make(chan struct{})}
+		p := &piece{source: &o.source, at: at, ready: make(chan struct{})}
 		if size == pieceSize {
 			p.data = a.spare.Get().(*[pieceSize]byte)[:]
 		} else {
 			p.data = make([]byte, size)
 		}
 		o.queue <- p
-		a.group.Go(func() {
-			defer close(p.ready)
-			p.err = fetch(a.ctx, a.client, o.source, at, p.data)
-		})
+		select {
+		case a.idle <- p:
+		default:
+			a.group.Go(func() { a.fetchAll(p) })
+		}
 	}
 	return nil
 }
+
+// fetchAll fetches a piece, and then others until the requests have ended.
+func (a *readAhead) fetchAll(p *piece) {
+	for ; p != nil; p = <-a.idle {
+		p.err = fetch(a.ctx, a.client, *p.source, p.at, p.data)
+		close(p.ready)
+	}
+}
+
+// endRequests follows the last request.
+func (a *readAhead) endRequests() { close(a.idle) }
 
 func (a *readAhead) release(p *piece) {
 	if len(p.data) == pieceSize {
