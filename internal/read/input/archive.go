@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"compress/bzip2"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -24,11 +25,12 @@ const (
 	// zipMemory is the size of the largest zip archive that is copied to memory rather than to a file.
 	zipMemory = 1 << 20
 
-	zipBzip2     = 12 // the number of that method
-	zipEncrypted = 1  // the flag of an encrypted member
+	emptyZipMagic = "PK\x05\x06"
+	zipBzip2      = 12 // the number of that method
+	zipEncrypted  = 1  // the flag of an encrypted member
 )
 
-func isZip(head []byte) bool { return hasPrefix(head, "PK\x03\x04") || hasPrefix(head, "PK\x05\x06") }
+func isZip(head []byte) bool { return hasPrefix(head, "PK\x03\x04") || hasPrefix(head, emptyZipMagic) }
 
 // isTar takes the magic of POSIX and that of GNU. Each ends in a zero byte, so no JSON has it.
 func isTar(head []byte) bool {
@@ -57,6 +59,11 @@ func (w *worker) readZip(p part, stored io.ReaderAt, size int64) error {
 	} else if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // No member is written anywhere.
 		return err
 	}
+	if whole, err := listsFirstMember(archive, stored); err != nil {
+		return err
+	} else if !whole {
+		return &damageError{p.name, 1, "this zip archive does not list its first member, as when two are joined or one is cut off; give each archive whole and by itself"}
+	}
 	if slices.ContainsFunc(archive.File, func(member *zip.File) bool { return member.Name == "[Content_Types].xml" }) {
 		return &damageError{p.name, 1, "this is an Excel or other Office file, not JSON; convert it to JSON first"}
 	}
@@ -75,6 +82,25 @@ func (w *worker) readZip(p part, stored io.ReaderAt, size int64) error {
 		}
 	}
 	return nil
+}
+
+// listsFirstMember reports whether the list at the end belongs to the archive at the start. The library passes over whatever precedes its own.
+func listsFirstMember(archive *zip.Reader, stored io.ReaderAt) (bool, error) {
+	var header [30]byte
+	n, err := stored.ReadAt(header[:], 0)
+	if hasPrefix(header[:n], emptyZipMagic) {
+		return len(archive.File) == 0, nil
+	} else if n < len(header) {
+		return false, err
+	}
+	// The header ends with the lengths of the name and of the extra fields, which come before the data.
+	first := int64(len(header)) + int64(binary.LittleEndian.Uint16(header[26:])) + int64(binary.LittleEndian.Uint16(header[28:]))
+	for _, member := range archive.File {
+		if offset, err := member.DataOffset(); err != nil || offset == first {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // inflate returns a decompressor that uses the same memory for one member after another.
@@ -103,7 +129,7 @@ func openZipped(member *zip.File) (io.ReadCloser, error) {
 
 // readTar reads the members in the archive's order, which is the only one that it can be read in.
 func (w *worker) readTar(p part, t *text) error {
-	for archive := tar.NewReader(t); ; {
+	for archive := tar.NewReader(unending{t}); ; {
 		member, err := archive.Next()
 		switch {
 		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection
@@ -111,7 +137,7 @@ func (w *worker) readTar(p part, t *text) error {
 			if !more {
 				return err
 			}
-			archive = tar.NewReader(t) // Archives that were joined follow one another.
+			archive = tar.NewReader(unending{t}) // Archives that were joined follow one another.
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
 			return fmt.Errorf("unpack tar: %w", err)
 		case member.Typeflag == tar.TypeReg || member.Typeflag == tar.TypeGNUSparse:
@@ -120,6 +146,17 @@ func (w *worker) readTar(p part, t *text) error {
 			}
 		}
 	}
+}
+
+// unending takes the end of its bytes for a fault. The library would take a tar archive that lacks its end mark for whole.
+type unending struct{ from io.Reader }
+
+func (u unending) Read(p []byte) (int, error) {
+	n, err := u.from.Read(p)
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
 }
 
 // skipPadding takes the zeros that end a tar archive, and reports whether anything follows.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -90,8 +91,11 @@ func (s *stream) keep(data []byte) (err error) {
 			return fmt.Errorf("%w%s", err, otherRemedy)
 		}
 	}
-	if _, err := s.spool.Write(data); err != nil {
-		return fmt.Errorf("%w%s", tempfile.Explain(err), otherRemedy)
+	// Larger writes cost more on a virtual machine, where the large pages that cache them are often fresh.
+	for part := range slices.Chunk(data, 64<<10) {
+		if _, err := s.spool.Write(part); err != nil {
+			return fmt.Errorf("%w%s", tempfile.Explain(err), otherRemedy)
+		}
 	}
 	s.spooled += int64(len(data))
 	return nil
