@@ -123,6 +123,7 @@ func TestAppendKeepsTheTablesDefinition(t *testing.T) {
 	config := inNewFolder(t, loader.Config{PartitionBy: []string{"dt=month(at)"}, Compression: writers.Snappy})
 	mustLoad(t, config, `{"at":"2024-01-02","a-b":1,"a_b":"x","s":{"x":1}}`)
 	config.IfExists, config.PartitionBy, config.Compression, config.OnError = loader.Append, nil, "", loader.Discard
+	config.MaxRewrite = -1 // No type may widen.
 	result := mustLoad(t, config, `{"new":true,"a b":3,"a_b":4,"A-B":"5","s":{"w":0,"x":2.0},"at":"2024-02-03"}`, `{"a-b":1.5,"never":1}`)
 	want := "at date, a_b bigint, a_b_2 string, s struct<x:bigint,w:bigint>, new boolean, a_b_3 bigint | dt string"
 	if typesOf(result) != want || result.Rejected != 1 || result.Compression != "snappy" {

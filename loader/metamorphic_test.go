@@ -98,7 +98,8 @@ func outcome(t *testing.T, config loader.Config, earlier []string, load func(loa
 	config = inNewFolder(t, config)
 	var old []string
 	if earlier != nil {
-		config.IfExists = loader.Append
+		// The earlier files are removed below, so they must not have been rewritten.
+		config.IfExists, config.MaxRewrite = loader.Append, -1
 		first := config
 		first.OnError = loader.Discard
 		mustLoad(t, first, earlier...)
@@ -120,6 +121,9 @@ func outcome(t *testing.T, config loader.Config, earlier []string, load func(loa
 	rows := storedRows(t, config.Location)
 	if int64(len(rows)) != result.Rows || int64(len(lines)) != result.Rejected {
 		t.Fatalf("%d rows and %d rejects, but the result says %d and %d", len(rows), len(lines), result.Rows, result.Rejected)
+	}
+	for i, warning := range result.Warnings {
+		result.Warnings[i] = strings.ReplaceAll(warning, config.Location, "t")
 	}
 	return slices.Concat([]string{typesOf(result), fmt.Sprint(result.Partitions)}, result.Warnings, lines, rows)
 }

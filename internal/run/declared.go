@@ -64,7 +64,7 @@ func parseKey(names []string) ([]keyColumn, error) {
 
 // parseDeclarations finds the mistakes that no table could make right.
 func parseDeclarations(s Settings) (*declared, error) {
-	d := &declared{settings: s, alter: s.alterCommand(), definition: target.Definition{Format: s.Format, Compression: s.Compression, Comment: s.Comment}}
+	d := &declared{settings: s, alter: s.command("alter"), definition: target.Definition{Format: s.Format, Compression: s.Compression, Comment: s.Comment}}
 	var err error
 	if d.times, err = scalar.NewTimeFormats(s.TimeFormats); err != nil {
 		return nil, fault.Config("--time-format: %w", err)

@@ -252,7 +252,7 @@ func (s *Session) inferAndStage(ctx context.Context, r *reading, table target.Ta
 		// The head of the input may be all that is wrong: a struct there can be text in the end.
 		// Nor is the table looked through for a wider type before all the records have had their say.
 		fitted, err = r.declared.fitCounted(table, found.schema, r.count())
-		if err != nil || len(found.schema.Widened) > 0 {
+		if r.declared.holdDeclined() || err != nil || len(found.schema.Widened) > 0 {
 			found.guess = nil
 			found.schema, err = r.infer(ctx, shred.NoLimit)
 		}

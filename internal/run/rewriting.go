@@ -154,8 +154,6 @@ func (s Settings) command(name string) string {
 	return command
 }
 
-func (s Settings) alterCommand() string { return s.command("alter") }
-
 // adviseOnUnknown says how to deal with a file's column that the table lacks.
 func (s *Session) adviseOnUnknown(unknown *rewrite.UnknownColumnError) string {
 	return fmt.Sprintf("%v; to keep them, run %s --column %s, or to give them up, run it with --drop %s",

@@ -33,6 +33,8 @@ type widener struct {
 	// files lists the table only once a type is to widen, and listed says that it has.
 	files  func() ([]target.DataFile, error)
 	listed bool
+	// declined lists the paths whose stored numbers were too many to read, and that are not held yet.
+	declined []string
 	// warnings say why types stay.
 	warnings []string
 }
@@ -80,7 +82,8 @@ func (w *widener) readNumbers(ctx context.Context, path string, each func(*colum
 	}
 	files, err = w.old.Storing(ctx, files, path, limit)
 	if errors.Is(err, rewrite.ErrTooMuch) {
-		w.warnings = append(w.warnings, fmt.Sprintf("%s: keeps its type, since widening it is not allowed: %s", path, w.pastLimit()))
+		w.declined = append(w.declined, path)
+		w.warnings = append(w.warnings, fmt.Sprintf("%s: is not widened, since %s", path, w.pastLimit()))
 		return declare.ErrStays
 	}
 	if err != nil {
@@ -96,14 +99,18 @@ func (w *widener) readNumbers(ctx context.Context, path string, each func(*colum
 // A type that cannot widen is held to the table's, and the records are then looked at again.
 func (r *reading) fitWidening(ctx context.Context, table target.Table, found infer.Schema, limit shred.Limit) (layout, error) {
 	for {
-		l, err := r.declared.fitCounted(table, found, r.count())
-		if err != nil || len(l.inferred.Widened) == 0 {
-			return l, err
-		}
-		if l.rewriting, err = r.declared.widener.plan(ctx, r, l, limit); err != nil || l.rewriting != nil {
-			return l, err
+		if !r.declared.holdDeclined() {
+			l, err := r.declared.fitCounted(table, found, r.count())
+			if err != nil || len(l.inferred.Widened) == 0 {
+				return l, err
+			}
+			l.rewriting, err = r.declared.widener.plan(ctx, r, l, limit)
+			if err != nil || l.rewriting != nil {
+				return l, err
+			}
 		}
 		unseen := found.Unseen // A validation of the first records excuses them.
+		var err error
 		if found, err = r.infer(ctx, limit); err != nil {
 			return layout{}, err
 		}
@@ -111,6 +118,19 @@ func (r *reading) fitWidening(ctx context.Context, table target.Table, found inf
 			found.Unseen = unseen
 		}
 	}
+}
+
+// holdDeclined holds the types that readNumbers has declined, and reports whether there were any.
+// The records that do not fit them are bad, and must have no say in the schema.
+func (d *declared) holdDeclined() bool {
+	if d.widener == nil || len(d.widener.declined) == 0 {
+		return false
+	}
+	for _, path := range d.widener.declined {
+		d.schema.Widening.Hold(path)
+	}
+	d.widener.declined = nil
+	return true
 }
 
 // plan returns the rewrite that a layout needs. If there can be none, it holds at least one more type and returns nil.

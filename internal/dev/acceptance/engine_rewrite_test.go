@@ -102,13 +102,14 @@ func TestKilledCompactionKeepsEveryRowOnce(t *testing.T) {
 				"--partition-by", "p", "--if-exists", "append", "--table-format", []string{"hive", "hive", "hive", "iceberg"}[i%4])
 			span = time.Since(began)
 		}
-		// A compaction spends much of its time starting, so the kill is timed from the first thing that it writes.
-		before := len(r.Keys(t, table+"/"))
+		// A compaction spends much of its time starting, so the kill is timed from its first write, or from its decision.
+		sign := table + []string{"/", "/_athenaload/_log/", "/_athenaload/_log/", "/"}[i%4]
+		before := len(r.Keys(t, sign))
 		p := u.start(nil, u.on(table, "compact")...)
-		for len(r.Keys(t, table+"/")) == before && !p.hasEnded() {
+		for len(r.Keys(t, sign)) == before && !p.hasEnded() {
 			time.Sleep(time.Millisecond)
 		}
-		time.Sleep(time.Duration(random.Float64() * float64(span) / 2))
+		time.Sleep(time.Duration(random.Float64() * float64(span) / 8))
 		_ = p.cmd.Process.Kill() // It may have ended, which is one of the moments.
 		p.wait()
 		tables, want = append(tables, table), append(want, fmt.Sprintf(`["%s",200,200,19900,2]`, table))
