@@ -46,7 +46,7 @@ func (s Settings) rewrittenFileSize() int64 {
 // rewriteFiles adds the rewritten files to a stage. With a nil stage it only checks that their rows convert.
 func (s *Session) rewriteFiles(ctx context.Context, r *rewriting, stage target.Stage) (rewrite.Totals, error) {
 	total := r.count().Bytes
-	s.logger.InfoContext(ctx, "rewriting", "files", len(r.files), "bytes", total)
+	s.logger.InfoContext(ctx, fmt.Sprintf("Rewriting %d of the table's files", len(r.files)), "files", len(r.files), "bytes", total)
 	d := declared{settings: s.settings, traits: r.change.Traits, definition: r.change.To, times: r.change.Times}
 	return r.change.Write(ctx, r.files, rewrite.Options{
 		Stage: stage, Budget: s.budget, MaxFileSize: s.settings.rewrittenFileSize(), TempDir: s.process.TempDir, Rules: d.routeRules(),

@@ -147,26 +147,26 @@ func (r *resolver) primitive(n *Node) *shape {
 	kinds := seen &^ (scalar.Empty | scalar.ZeroDate)
 	switch t := &s.field.Type; {
 	case seen == 0:
-		s.hollow, s.placeholder, s.fallback = true, true, "holds only null, so it is string"
+		s.hollow, s.placeholder, s.fallback = true, true, "holds only null, so it is stored as string"
 	case conflicting(seen):
-		s.fallback = "holds " + list(familyNames(seen)) + ", so it is string, with each value that is not text as its JSON"
+		s.fallback = "holds " + list(familyNames(seen)) + ", so it is stored as string, with JSON for the values that are not text"
 	case kinds&scalar.Huge != 0:
-		s.fallback = "holds a number that no numeric type can, so it is string"
+		s.fallback = "holds a number that no numeric type can, so it is stored as string"
 	case kinds&scalar.NotFinite != 0 && kinds&scalar.Inexact != 0:
-		s.fallback = "holds NaN or Infinity beside numbers that a double would change, so it is string"
+		s.fallback = "holds NaN or Infinity beside numbers that a double would change, so it is stored as string"
 	case kinds&scalar.Fraction != 0 && kinds&scalar.Inexact != 0:
 		// The type rests on the digits of every number, which a shredder does not check against a guess.
 		r.schema.NeedsEveryRecord = true
-		s.fallback = "holds numbers that a double would change and that need more digits than a decimal has, so it is string"
+		s.fallback = "holds numbers that a double would change and that need more digits than a decimal has, so it is stored as string"
 		if n.Whole+n.Scale <= limit.DecimalDigits {
 			*t = schema.Type{Kind: schema.Decimal, Precision: limit.DecimalDigits, Scale: n.Scale}
-			s.fallback, s.instead = "holds numbers that a double would change, so it is "+t.String(), "string"
+			s.fallback, s.instead = "holds numbers that a double would change, so it is stored as "+t.String(), "string"
 		}
 	case kinds&scalar.Fraction != 0:
 		t.Kind = schema.Double
 	case kinds&scalar.BigInteger != 0:
 		*t = schema.Type{Kind: schema.Decimal, Precision: limit.DecimalDigits}
-		s.fallback, s.instead = "holds integers past 64 bits, so it is decimal(38,0)", "string"
+		s.fallback, s.instead = "holds integers past 64 bits, so it is stored as decimal(38,0)", "string"
 	case kinds&scalar.Integer != 0:
 		t.Kind = schema.BigInt
 	case kinds == scalar.Boolean:
@@ -211,7 +211,7 @@ func (r *resolver) array(n *Node, path string) *shape {
 	s := &shape{field: schema.Field{Type: schema.Type{Kind: schema.Array}}, parts: []*shape{element}, hollow: element.hollow}
 	s.placeholder = n.declared == nil && n.Kinds == scalar.EmptyArray // They may yet prove to be empty objects.
 	if element.node.Kinds == 0 && !element.declared && element.node.placeholder == nil {
-		s.fallback, s.instead, element.fallback = "holds only arrays without values, so it is array<string>", "array<TYPE>", ""
+		s.fallback, s.instead, element.fallback = "holds only arrays without values, so it is stored as array<string>", "array<TYPE>", ""
 	}
 	return s
 }
@@ -230,9 +230,9 @@ func (r *resolver) mapping(n *Node, path string) *shape {
 		key.length = len(key.field.Type.String())
 	case values == nil:
 		key.expected, s.placeholder = 0, true
-		s.fallback, s.instead, value.fallback = "holds only {}, so it is map<string,string>", "struct<NAME:TYPE>", ""
+		s.fallback, s.instead, value.fallback = "holds only {}, so it is stored as map<string,string>", "struct<NAME:TYPE>", ""
 	default:
-		s.fallback, s.instead = "has keys that look like data, so it is a map", "struct<NAME:TYPE>"
+		s.fallback, s.instead = "has keys that look like data, so it is stored as a map", "struct<NAME:TYPE>"
 	}
 	return s
 }
@@ -258,7 +258,7 @@ func (r *resolver) fit(s *shape) {
 			largest = s
 		}
 		largest.field.Type, largest.parts, largest.hollow, largest.placeholder = schema.Type{Kind: schema.String}, nil, false, false
-		largest.fallback, largest.instead = fmt.Sprintf("would make a type longer than Glue's %d characters, so it is JSON text", glueTypeLength), "map<string,string>"
+		largest.fallback, largest.instead = fmt.Sprintf("would make a type longer than Glue's %d characters, so it is stored as JSON text", glueTypeLength), "map<string,string>"
 		largest.measure()
 	}
 }

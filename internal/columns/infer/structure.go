@@ -93,7 +93,7 @@ func (r *resolver) structure(n *Node, path string) *shape {
 func (r *resolver) warnAbsent(parent *Node, f schema.Field, path string) {
 	if parent.Objects > 0 && f.Type.Kind != "" {
 		r.schema.Warnings = append(r.schema.Warnings, fieldpath.Join(path, schema.Struct, f.Name)+
-			": is declared, but inference met it in no record; check the path, and put backticks around a key that has a dot")
+			": is declared, but none of the records that decided the schema has it; check the path, and put backticks around a key that has a dot")
 	}
 }
 

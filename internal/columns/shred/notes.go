@@ -5,6 +5,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/columns/declare"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -97,10 +98,7 @@ func (n Note) Warning() string {
 }
 
 func (n Note) counted(noun string) string {
-	if n.Count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n.Count, noun)
+	return words.Plural(n.Count, noun)
 }
 
 // notebook collects notes, in order of first appearance.

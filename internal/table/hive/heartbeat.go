@@ -66,7 +66,7 @@ func (s *tableSite) startHeartbeat(ctx context.Context, run, stem string) (*hear
 		}
 		// A load that falls silent is at worst cancelled, which it learns when it decides.
 		if err := h.beat(ctx); err != nil {
-			s.Logger.InfoContext(ctx, "a heartbeat failed", "error", err)
+			s.Logger.InfoContext(ctx, "Could not tell other loads that this one is still running, and will try again", "error", err)
 		}
 	})
 	return h, nil

@@ -112,7 +112,7 @@ func (s *tableSite) awaitSilence(ctx context.Context, number int64) (status, str
 			return found, version, err
 		}
 		if since.IsZero() {
-			s.Logger.InfoContext(ctx, "waiting for an unfinished load", "entry", number, "phase", found.Phase)
+			s.Logger.InfoContext(ctx, "Waiting for another load of this table to finish", "entry", number, "phase", found.Phase)
 		}
 		if since.IsZero() || version != seen {
 			seen, since = version, time.Now()

@@ -55,7 +55,7 @@ func (s *tableSite) publish(ctx context.Context, decided decision) (target.Outco
 	ctx, cancel := store.Outlive(ctx, interruptGrace)
 	defer cancel()
 	e, outcome := decided.entry, decided.outcome
-	s.Logger.InfoContext(ctx, "publishing the change", "files", len(e.files), "partitions", len(e.added)+len(e.updated))
+	s.Logger.InfoContext(ctx, "Making the change visible to queries", "files", len(e.files), "partitions", len(e.added)+len(e.updated))
 	first := s.newLease(e.Number, status{Versioned: firstVersion, Phase: preparing}, "")
 	first.renewed = decided.at
 	p := &publisher{tableSite: s, entry: e, lease: first.keep(ctx)}
@@ -162,7 +162,7 @@ func (p *publisher) run(ctx context.Context) error {
 			return nil
 		}
 		if err != nil && isPermanent(err) && (at == preparing || at == replacingLive && p.untouched(ctx, replacers)) {
-			p.Logger.InfoContext(ctx, "rolling back", "entry", p.entry.Number, "error", err)
+			p.Logger.InfoContext(ctx, "Putting the table back as it was", "entry", p.entry.Number, "error", err)
 			p.cause, next, err = err, rollingBack, nil
 		}
 		// A phase is recorded only once the work before it would survive a power cut.
@@ -353,7 +353,7 @@ func (p *publisher) remove(ctx context.Context, objects []store.Object) error {
 
 func (p *publisher) tryToRemoveHeartbeat(ctx context.Context) {
 	if err := p.removeHeartbeat(ctx, p.entry.Run); err != nil {
-		p.warnings = append(p.warnings, fmt.Sprintf("the load's heartbeat is left, for `athenaload recover` to remove: %v", err))
+		p.warnings = append(p.warnings, fmt.Sprintf("a small file that marks this load as running could not be removed, which athenaload recover will do: %v", err))
 	}
 }
 

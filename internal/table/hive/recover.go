@@ -79,7 +79,7 @@ func (s *tableSite) takeOver(ctx context.Context, number int64, report *target.R
 	if taken == nil {
 		return err
 	}
-	s.Logger.InfoContext(ctx, "taking over an unfinished load", "entry", number, "phase", taken.phase())
+	s.Logger.InfoContext(ctx, "An earlier load stopped halfway, so this one finishes it or rolls it back", "entry", number, "phase", taken.phase())
 	p := &publisher{tableSite: s, entry: e, lease: taken}
 	end, err := p.finishOrRollBack(ctx, abandon)
 	report.Warnings = append(report.Warnings, p.warnings...)

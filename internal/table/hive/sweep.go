@@ -62,7 +62,7 @@ func (s *tableSite) openUploads(ctx context.Context) ([]store.Upload, error) {
 func (s *tableSite) sweep(ctx context.Context, report *target.Recovery) error {
 	uploads, err := s.openUploads(ctx)
 	if errors.Is(err, store.ErrRefused) {
-		report.Warnings = append(report.Warnings, "only the uploads that heartbeats name can be removed: "+err.Error())
+		report.Warnings = append(report.Warnings, "some uploads of dead loads may stay open, since the uploads could not be listed: "+err.Error())
 	} else if err != nil {
 		return err
 	}
