@@ -28,7 +28,12 @@ type Description struct {
 	JQ         string   `json:"jq,omitempty"`
 	SortBy     string   `json:"sort_by,omitempty"`
 	Provenance bool     `json:"provenance,omitempty"`
-	DDL        string   `json:"ddl"`
+	Key        []string `json:"key,omitempty"`
+	SequenceBy []string `json:"sequence_by,omitempty"`
+	DeleteWhen string   `json:"delete_when,omitempty"`
+	// History is set if the table keeps every version of a key, as [SCD2] has it.
+	History bool   `json:"history,omitempty"`
+	DDL     string `json:"ddl"`
 }
 
 // Describe returns the definition of the table at a location, a local one too.
@@ -51,6 +56,8 @@ func Describe(ctx context.Context, config Config) (Description, error) {
 		ExtraFields: ExtraFields(definition.Remembered.ExtraFields),
 		SortBy:      target.SortOrder(definition.Remembered.SortBy), Provenance: definition.Remembered.Provenance,
 		Source: Source(definition.Remembered.Source), Drop: definition.Remembered.Drop, JQ: definition.Remembered.JQ,
+		Key: definition.Remembered.Key, SequenceBy: definition.Remembered.SequenceBy,
+		DeleteWhen: definition.Remembered.DeleteWhen, History: definition.Remembered.History,
 	}
 	for _, key := range definition.PartitionKeys {
 		d.PartitionBy = append(d.PartitionBy, key.String())

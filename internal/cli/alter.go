@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/writers"
 )
@@ -36,7 +37,7 @@ func (a *app) alterCommand() *cobra.Command {
 		Use:   "alter [[DATABASE.]TABLE]",
 		Short: "Change a table's columns, partitions, sort order or format",
 		Long: `Change a table, and rewrite the files that need it, in one commit. Stored values convert by the rules of a load.
-One that does not is exit 4, and the table is unchanged. Stdout gets one JSON document, and the exit codes are those of load.`,
+One that does not is exit 4, and the table is unchanged. The result and the exit codes are those of load.`,
 		Example: `  athenaload alter web.events --column 'seen timestamp' --rename ua=user_agent --dry-run
   athenaload alter web.events --partition-by 'dt=day(seen)' --sort-by customer`,
 		Annotations: map[string]string{answersInJSON: "yes"},
@@ -58,7 +59,7 @@ func (a *app) compactCommand() *cobra.Command {
 		Use:   "compact [[DATABASE.]TABLE]",
 		Short: "Merge a table's small files",
 		Long: `Merge each partition's small files, in the table's sort order, and apply Iceberg's deletes, in one commit.
-Loads may run meanwhile. Stdout gets one JSON document, and the exit codes are those of load.`,
+Loads may run meanwhile. The result and the exit codes are those of load.`,
 		Example:     "  athenaload compact web.events --partition dt=2024-11-03\n  athenaload compact web.events --expire 7d",
 		Annotations: map[string]string{answersInJSON: "yes"},
 	}, []flagGroup{group, a.settings.resources()}, func(ctx context.Context, config loader.Config) error {
@@ -96,12 +97,12 @@ func (a *app) reportRewrite(ctx context.Context, result loader.Result, err error
 	}
 	text := map[loader.Status]string{loader.StatusAltered: "Altered ", loader.StatusCompacted: "Compacted "}[result.Status] + table
 	if old.Files > 0 {
-		text += fmt.Sprintf(": %s became %s, with %s", rewritten, describeFiles(result.Files, result.Bytes, result.Partitions), plural(result.Rows, "row"))
+		text += fmt.Sprintf(": %s became %s, with %s", rewritten, describeFiles(result.Files, result.Bytes, result.Partitions), words.Plural(result.Rows, "row"))
 	} else {
 		text += ": no file was rewritten"
 	}
 	if result.Expired > 0 {
-		text += "; dropped " + plural(result.Expired, "old snapshot")
+		text += "; dropped " + words.Plural(result.Expired, "old snapshot")
 	}
 	a.console.outcome(text, resultAttrs(result)...)
 	for _, sentence := range changes {

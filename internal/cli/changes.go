@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 )
 
@@ -43,7 +44,7 @@ func describeChanges(changes []loader.SchemaChange) (sentences []string) {
 	}
 	for _, verb := range strings.Fields("Added Renamed Changed Dropped") {
 		if named := columns[verb]; len(named) > 0 {
-			sentences = append(sentences, fmt.Sprintf("%s %s: %s", verb, plural(len(named), "column"), listPaths(named)))
+			sentences = append(sentences, fmt.Sprintf("%s %s: %s", verb, words.Plural(len(named), "column"), listPaths(named)))
 		}
 	}
 	return append(sentences, settings...)

@@ -65,7 +65,7 @@ type app struct {
 	answered bool
 }
 
-// answersInJSON annotates the commands whose stdout is one JSON document, come what may.
+// answersInJSON annotates the commands whose stdout, unless it is a terminal, is one JSON document, come what may.
 const answersInJSON = "answers-in-json"
 
 // Run runs the command, and returns its exit code. The end of ctx is an interruption.
@@ -83,6 +83,8 @@ func Run(ctx context.Context, process Process) int {
 	if !a.started {
 		err = fault.Mark(fault.ErrConfig, err)
 		a.console = newConsole(a.Process, a.settings)
+		// Parsing stops at a wrong flag, which may come before --json.
+		a.settings.json = a.settings.json || slices.Contains(process.Args, "--json")
 	}
 	code := exitCode(err, ctx.Err() != nil)
 	if command.Annotations[answersInJSON] != "" && !a.answered {
@@ -108,8 +110,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "athenaload",
 		Short: "Load JSON documents into an Amazon Athena table, as Parquet or ORC",
-		Example: `  athenaload load orders.ndjson --database shop --table orders --location ./orders
-  athenaload load logs/ --database ops --table logs --location s3://lake/logs/ --partition-by 'dt=day(at)'
+		Example: `  athenaload load orders.ndjson --table shop.orders --location ./orders
+  athenaload load logs/ --table ops.logs --location s3://lake/logs/ --partition-by 'dt=day(at)'
   athenaload query 'SELECT count(*) FROM ops.logs'`,
 		Version:       fmt.Sprintf("%s (%s, %s/%s)", a.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		SilenceErrors: true,
@@ -131,13 +133,14 @@ func (a *app) rootCommand() *cobra.Command {
 // command completes a command with its groups of flags and what it does.
 // By the time run is called the settings include the variables and the config file.
 func (a *app) command(command *cobra.Command, groups []flagGroup, run func(ctx context.Context, args []string) error) *cobra.Command {
-	groups = append(groups, a.settings.general())
+	groups = append(groups, a.settings.general(command.Annotations[answersInJSON] != ""))
 	for _, group := range groups {
 		command.Flags().AddFlagSet(group.flags)
 	}
 	command.SetUsageFunc(usage(groups))
 	a.completeFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
+		a.settings.typedOnlyTable = command.Flags().Changed("table") && !command.Flags().Changed("database")
 		if err := a.settings.resolve(command, a.Getenv); err != nil {
 			return err
 		}
@@ -157,31 +160,6 @@ func (a *app) command(command *cobra.Command, groups []flagGroup, run func(ctx c
 	return command
 }
 
-// tableCommand completes a command on one table that exists, which an argument or a load's flags name.
-func (a *app) tableCommand(command *cobra.Command, groups []flagGroup, run func(context.Context, loader.Config) error) *cobra.Command {
-	command.Args, command.ValidArgsFunction = cobra.MaximumNArgs(1), a.completeFromCatalog(qualifiedNames)
-	table := a.settings.table()
-	a.settings.addTableFormat(table.flags)
-	a.settings.addRegister(table.flags)
-	a.settings.addSingleWriter(table.flags)
-	return a.command(command, append(groups, table, a.settings.connection()), func(ctx context.Context, args []string) error {
-		config, err := a.prepare()
-		if err != nil {
-			return err
-		}
-		if len(args) > 0 {
-			config.Table = args[0]
-			if database, table, qualified := strings.Cut(args[0], "."); qualified {
-				config.Database, config.Table = database, table
-			}
-		}
-		if config.Database == "" || config.Table == "" {
-			return fault.Config("name the table as DATABASE.TABLE, or with --database and --table")
-		}
-		return run(ctx, config)
-	})
-}
-
 func (a *app) answerResult(ctx context.Context, result loader.Result, err error) {
 	if err != nil {
 		result.Status, result.Error = failedStatus(err), describeError(ctx, err)
@@ -198,11 +176,17 @@ func failedStatus(err error) loader.Status {
 	return loader.StatusFailed
 }
 
-// answer prints the command's document. A failure to do so leaves the
+// wantsJSON reports whether stdout gets the command's document. A person at a terminal has the summary instead.
+func (a *app) wantsJSON() bool { return a.settings.json || terminalWidth(a.Stdout) == 0 }
+
+// answer prints the command's document, if it is wanted. A failure to do so leaves the
 // exit code alone, since that tells what became of the table.
 func (a *app) answer(document any) {
 	a.answered = true
 	a.console.endProgress()
+	if !a.wantsJSON() {
+		return
+	}
 	if err := writeJSON(a.Stdout, document); err != nil {
 		a.console.warn("the result could not be printed: " + err.Error())
 	}

@@ -149,7 +149,7 @@ func TestHelpAndVersion(t *testing.T) {
 }
 
 func TestManualNamesEveryFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/command-line.md")
+	manual, err := os.ReadFile(manualPage)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -22,7 +22,7 @@ func (a *app) completeFlags(command *cobra.Command) {
 		} else if flag.Name == "database" {
 			complete = a.completeFromCatalog(databaseNames)
 		} else if flag.Name == "table" {
-			complete = a.completeFromCatalog(tableNames)
+			complete = a.completeFromCatalog(qualifiedNames)
 		} else {
 			return
 		}

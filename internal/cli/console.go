@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -85,14 +84,14 @@ func (c *console) line(text string) {
 	c.write(text)
 }
 
-// step reports an event. On a terminal the progress bar stands in for it.
+// step reports an event, in a sentence that needs no attrs. On a terminal the progress bar stands in for it.
 func (c *console) step(message string, attrs ...slog.Attr) {
 	switch {
 	case c.quiet || c.width > 0:
 	case c.json != nil:
 		c.json.LogAttrs(context.Background(), slog.LevelInfo, message, attrs...)
 	default:
-		c.line(printable(message + formatAttrs(attrs)))
+		c.line(printable(withCause(message, attrs)))
 	}
 }
 
@@ -151,16 +150,14 @@ func (c *console) failure(message string, code int) {
 	c.line(c.paint(red, "error:") + " " + strings.ReplaceAll(printableLines(message), "\n", "\n  "))
 }
 
-func formatAttrs(attrs []slog.Attr) string {
-	var text strings.Builder
+// withCause ends a message with the error among its attrs, if there is one. The other attrs are for programs.
+func withCause(message string, attrs []slog.Attr) string {
 	for _, attr := range attrs {
-		value := attr.Value.Resolve().String()
-		if value == "" || strings.ContainsAny(value, " \"") {
-			value = strconv.Quote(value)
+		if err, ok := attr.Value.Any().(error); ok {
+			return message + ": " + err.Error()
 		}
-		text.WriteString(" " + attr.Key + "=" + value)
 	}
-	return text.String()
+	return message
 }
 
 // logHandler passes the library's log to the console.
@@ -183,7 +180,7 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 		return true
 	})
 	if record.Level >= slog.LevelWarn {
-		h.console.warn(record.Message + formatAttrs(own))
+		h.console.warn(withCause(record.Message, own))
 		return nil
 	}
 	// The console adds the label itself.

@@ -26,12 +26,12 @@ func TestPrintable(t *testing.T) {
 func TestGroupWarnings(t *testing.T) {
 	warnings := []string{"no path here", "a: dropped", "b: dropped"}
 	for i := range 20 {
-		warnings = append(warnings, fmt.Sprintf("n%d: null in %d records; use --column 'n%d bigint'", i, i, i))
+		warnings = append(warnings, fmt.Sprintf("n%d: is null in %d records; use --column 'n%d bigint'", i, i, i))
 	}
 	want := []string{
 		"no path here",
-		"a, b: dropped",
-		"n0, n1, n2, n3, n4, n5, n6, n7 and 12 more, such as n0: null in 0 records; use --column 'n0 bigint'",
+		"a: dropped. The same goes for b.",
+		"n0 is null in 0 records; use --column 'n0 bigint'. The same goes for n1, n2, n3, n4, n5, n6, n7, n8 and 11 more.",
 	}
 	if got := groupWarnings(warnings); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
@@ -39,7 +39,7 @@ func TestGroupWarnings(t *testing.T) {
 	for c := 'a'; c <= 'z'; c++ {
 		warnings = append(warnings, fmt.Sprintf("%c: kind %c", c, c))
 	}
-	if got := groupWarnings(warnings); len(got) != shownGroups+1 || !strings.HasPrefix(got[shownGroups], "j, k, l, m, n, o, p, q and 9 more") {
+	if got := groupWarnings(warnings); len(got) != shownGroups+1 || !strings.HasPrefix(got[shownGroups], "this leaves out 17 more warnings") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -51,7 +51,7 @@ func TestProgressBar(t *testing.T) {
 	c.warn("w")
 	c.showProgress(loader.Progress{Phase: loader.PhaseCommitting})
 	c.endProgress()
-	contains(t, screen.String(), "loading 1,234 rows", "%", "\rwarning: w\n", "committing")
+	contains(t, screen.String(), "Loading 1,234 rows", "%", "\rwarning: w\n", "Updating the table")
 	if !strings.HasSuffix(screen.String(), " \r") || strings.Contains(screen.String(), "\x1b") {
 		t.Errorf("the bar is left behind, or has escapes without colour: %q", &screen)
 	}

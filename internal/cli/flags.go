@@ -23,9 +23,12 @@ type settings struct {
 	tableFormat string
 	folderKeys  bool
 	follow      time.Duration
+	// typedOnlyTable is set if the command line has --table and no --database.
+	typedOnlyTable bool
 
 	configFile string
 	logFormat  string
+	json       bool
 	quiet      bool
 	cpuProfile string
 }
@@ -49,12 +52,25 @@ func (s *settings) loadGroups() []flagGroup {
 func (s *settings) table() flagGroup {
 	group, f := newGroup("Table")
 	c := &s.config
+	f.StringVar(&c.Table, "table", "", "the table's `NAME`, as DATABASE.TABLE or beside --database")
 	f.StringVar(&c.Database, "database", "", "the database's `NAME`")
-	f.StringVar(&c.Table, "table", "", "the table's `NAME`")
 	f.StringVar(&c.Location, "location", "", "the table's `FOLDER`: s3://bucket/path/, or a local one (default: where the catalog has the table)")
 	f.StringVar(&c.BaseLocation, "base-location", "", "without --location, use `FOLDER`/<table>/")
 	f.StringVar(&c.Warehouse, "warehouse", "", "without either, use `FOLDER`/<database>/<table>/")
 	return group
+}
+
+// existingTable has every flag that a load needs to find and open its table.
+func (s *settings) existingTable() flagGroup {
+	group := s.table()
+	s.addTableAccess(group.flags)
+	return group
+}
+
+func (s *settings) addTableAccess(f *pflag.FlagSet) {
+	s.addTableFormat(f)
+	s.addRegister(f)
+	s.addSingleWriter(f)
 }
 
 func (s *settings) database() flagGroup {
@@ -67,9 +83,9 @@ func (s *settings) writing() flagGroup {
 	group, f := newGroup("Writing")
 	c := &s.config
 	f.Var(choice(&c.IfExists, loader.Error, loader.Ignore, loader.Overwrite, loader.Append, loader.OverwritePartitions, loader.Upsert, loader.SCD2),
-		"if-exists", "error (default), ignore, overwrite, append, overwrite-partitions, upsert or scd2")
-	f.Var(list{&c.PartitionBy, true}, "partition-by", "`KEYS` between commas: columns, nested paths, or name=year|month|day|hour(path)")
-	f.Var(list{&c.SortBy, true}, "sort-by", "sort each file by these `COLUMNS`, each perhaps with desc; the table remembers it")
+		"if-exists", "if the table exists: error (default), ignore, overwrite, append, overwrite-partitions, or in Iceberg upsert or scd2")
+	f.Var(list{&c.PartitionBy, true}, "partition-by", "partition by these `KEYS`, between commas: columns, nested paths, or name=year|month|day|hour(path)")
+	f.Var(list{&c.SortBy, true}, "sort-by", "sort each file by these `COLUMNS`, each perhaps with desc, nulls first or nulls last; the table remembers it")
 	f.Var(choice(&c.Format, writers.Parquet, writers.ORC), "format", "parquet (default) or orc")
 	f.Var(choice(&c.Compression, writers.None, writers.Snappy, writers.Gzip, writers.Zlib, writers.LZO, writers.Zstd),
 		"compression", "none (default), snappy, gzip (Parquet), zlib (ORC), lzo or zstd (Iceberg's default)")
@@ -78,7 +94,7 @@ func (s *settings) writing() flagGroup {
 	f.Var(zeroIsNone(size(&c.MaxRewrite, 0)), "max-rewrite", "the most of the table's files that a load rewrites to widen a column (default 1GiB)")
 	f.Var(count(&c.MaxPartitions, 1), "max-partitions", "refuse to write more partitions (default 100000)")
 	f.BoolVar(&c.AllowEmpty, "allow-empty", false, "let an overwrite with no rows empty the table")
-	f.BoolVar(&c.Force, "force", false, "let an overwrite move a table, or replace files that belong to no table")
+	f.BoolVar(&c.Force, "force", false, "let an overwrite move a table, or replace files that belong to no table, and a new table lie inside another")
 	s.addSingleWriter(f)
 	return group
 }
@@ -149,16 +165,16 @@ func (s *settings) newInputs() flagGroup {
 func (s *settings) badRecords() flagGroup {
 	group, f := newGroup("Bad records")
 	c := &s.config
-	f.Var(choice(&c.OnError, loader.Stop, loader.Discard, loader.Route), "on-error", "stop (default), discard, or route to --rejects")
+	f.Var(orLabels(choice(&c.OnError, loader.Stop, loader.Discard, loader.Route), snapErrorChoices), "on-error", "for a bad record: stop (default), discard, or route to --rejects")
 	f.StringVar(&c.Rejects, "rejects", "", "the `FILE` or s3:// object for routed records")
-	f.Var(zeroIsNone(count(&c.MaxErrors, 0)), "max-errors", "stop if there are more bad records (default: no limit)")
+	f.Var(zeroIsNone(count(&c.MaxErrors, 0)), "max-errors", "stop if there are more bad records (default: no limit; 0: allow none)")
 	return group
 }
 
 func (s *settings) running() flagGroup {
 	group, f := newGroup("Running")
 	c := &s.config
-	f.Var(choice(&c.Execution, loader.Execute, loader.Validate, loader.ValidateAndExecute, loader.Disabled),
+	f.Var(orLabels(choice(&c.Execution, loader.Execute, loader.Validate, loader.ValidateAndExecute, loader.Disabled), snapExecutions),
 		"execution", "execute (default), validate (the first 50 records; writes nothing), validate-and-execute or disabled")
 	f.BoolVar(&c.DryRun, "dry-run", false, "validate the whole input and write nothing")
 	f.StringVar(&c.Label, "label", "", "a `NAME` shown in the result and the logs")
@@ -180,10 +196,10 @@ func (s *settings) catalog() flagGroup {
 func (s *settings) resources() flagGroup {
 	group, f := newGroup("Resources")
 	c := &s.config
-	f.Var(size(&c.MemoryLimit, 1), "memory-limit", "default 128MiB a worker, at least 256MiB; in any size a bare number is MiB")
+	f.Var(size(&c.MemoryLimit, 1), "memory-limit", "the memory to stay within (default 128MiB a worker, at least 256MiB); in any size a bare number is MiB")
 	f.Var(count(&c.Workers, 0), "workers", "the cores to use (default: all)")
 	f.StringVar(&c.TempDir, "temp-dir", "", "the `FOLDER` for temporary files")
-	f.Var(size(&c.MultipartSize, 1), "multipart-size", "the size of an upload's parts, from 5MiB to 5000MiB (default 10MiB)")
+	f.Var(partSize(&c.MultipartSize), "multipart-size", "the size of an upload's parts, from 5MiB to 5000MiB (default 10MiB)")
 	return group
 }
 
@@ -210,9 +226,12 @@ func (s *settings) connection() flagGroup {
 	return group
 }
 
-func (s *settings) general() flagGroup {
+func (s *settings) general(hasResult bool) flagGroup {
 	group, f := newGroup("General")
 	f.StringVar(&s.configFile, "config", "", "a YAML `FILE` with these flags as its keys")
+	if hasResult {
+		f.BoolVar(&s.json, "json", false, "print the result as JSON on a terminal too; a pipe or a file always gets it")
+	}
 	f.Var(choice(&s.logFormat, "text", "json"), "log-format", "the form of stderr: text (default) or json")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print only errors on stderr")
 	f.StringVar(&s.cpuProfile, "cpu-profile", "", "write a CPU profile to `FILE`")
@@ -222,6 +241,9 @@ func (s *settings) general() flagGroup {
 
 // loaderConfig completes the settings that are more than a field of loader.Config.
 func (s *settings) loaderConfig() (loader.Config, error) {
+	if err := s.splitTableName(); err != nil {
+		return s.config, err
+	}
 	config := s.config
 	config.IgnoreFolderKeys = !s.folderKeys
 	switch s.tableFormat {

@@ -12,12 +12,39 @@ import (
 
 const helpWidth = 110
 
+// helpNotes annotates a command with what its help says after the flags.
+const helpNotes = "help-notes"
+
+// commonFirst moves the named flags out of their groups, into one that comes first.
+func commonFirst(groups []flagGroup, names ...string) []flagGroup {
+	first, common := newGroup("The flags that most loads need")
+	ordered, moved := []flagGroup{first}, map[string]*pflag.Flag{}
+	for _, group := range groups {
+		rest, flags := newGroup(group.title)
+		group.flags.VisitAll(func(flag *pflag.Flag) {
+			if slices.Contains(names, flag.Name) {
+				moved[flag.Name] = flag
+			} else {
+				flags.AddFlag(flag)
+			}
+		})
+		ordered = append(ordered, rest)
+	}
+	for _, name := range names {
+		common.AddFlag(moved[name])
+	}
+	return ordered
+}
+
 func usage(groups []flagGroup) func(*cobra.Command) error {
 	return func(command *cobra.Command) error {
 		var text strings.Builder
 		fmt.Fprintf(&text, "Usage:\n  %s\n\nExamples:\n%s\n", command.UseLine(), command.Example)
 		for _, group := range groups {
 			fmt.Fprintf(&text, "\n%s:\n%s", group.title, group.flags.FlagUsagesWrapped(helpWidth))
+		}
+		if notes := command.Annotations[helpNotes]; notes != "" {
+			text.WriteString("\n" + notes + "\n")
 		}
 		text.WriteString("\nEach flag is also a variable (ATHENALOAD_LOG_FORMAT) and a key in --config, in that order of precedence.\n")
 		_, err := fmt.Fprint(command.OutOrStderr(), text.String())

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/athenaload/athenaload/athena"
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 )
 
@@ -99,7 +100,7 @@ func (a *app) undoCommand() *cobra.Command {
 		Use:   "undo [[DATABASE.]TABLE]",
 		Short: "Take back a load",
 		Long: `Take back the newest change that still stands, or the append that --load-id or --entry names. Its load id and
-its inputs are then free to be loaded again. Stdout gets one JSON document, and the exit codes are those of load.`,
+its inputs are then free to be loaded again. The result and the exit codes are those of load.`,
 		Example:     "  athenaload undo web.events --dry-run\n  athenaload undo web.events --entry 118",
 		Annotations: map[string]string{answersInJSON: "yes"},
 	}, []flagGroup{group}, func(ctx context.Context, config loader.Config) error {
@@ -110,7 +111,7 @@ its inputs are then free to be loaded again. Stdout gets one JSON document, and 
 			return err
 		}
 		e := result.Undone
-		what := fmt.Sprintf("entry %d of %s.%s (%s of %s, %s)", e.Entry, result.Database, result.Table, e.Mode, plural(e.Rows, "row"), e.Time.Format(time.RFC3339))
+		what := fmt.Sprintf("entry %d of %s.%s (%s of %s, %s)", e.Entry, result.Database, result.Table, e.Mode, words.Plural(e.Rows, "row"), e.Time.Format(time.RFC3339))
 		switch r := result.Replaces; result.Status {
 		case loader.StatusValidated:
 			a.console.outcome(fmt.Sprintf("Would take back %s, and remove %s", what, describeFiles(r.Files, r.Bytes, r.Partitions)), resultAttrs(result)...)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/run/job"
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 )
 
@@ -25,7 +26,7 @@ func (a *app) jobCommand() *cobra.Command {
 		Long: `Run one load on many machines, and commit it once.
 
 The steps share state only through the table's location, so any engine can run them. Each may be repeated,
-or run twice at once. Each prints one JSON document, and exits as load does.`,
+or run twice at once. Each gives a pipe or a file one JSON document, and exits as load does.`,
 		Example: jobExample,
 		Args:    cobra.NoArgs,
 		RunE:    showHelp,
@@ -46,7 +47,7 @@ func (a *app) jobPlanCommand() *cobra.Command {
 	group, f := newGroup("Job")
 	f.Var(count(&shards, 1), "shards", fmt.Sprintf("how many parts of like size to cut the inputs into, up to %d", job.MaxShards))
 	return a.command(&cobra.Command{
-		Use:         "plan INPUT... --database D --table T --location FOLDER --load-id KEY --shards N",
+		Use:         "plan INPUT... --table DATABASE.TABLE --location FOLDER --load-id KEY --shards N",
 		Short:       "Check the table, and cut the inputs into shards",
 		Example:     jobExample,
 		Annotations: map[string]string{answersInJSON: "yes"},
@@ -78,10 +79,13 @@ func (a *app) jobStep(name, short string, own []flagGroup, run func(context.Cont
 		f.AddFlagSet(more.flags)
 		use += " --shard I"
 	}
+	// These are taken so that one command line can name the table in every step.
+	planned, unused := newGroup("Accepted, though the job's plan decides")
+	new(settings).addTableAccess(unused)
 	return a.command(&cobra.Command{
 		Use: use, Short: short, Example: jobExample, Args: cobra.NoArgs,
 		Annotations: map[string]string{answersInJSON: "yes"},
-	}, []flagGroup{group, a.settings.table(), a.settings.resources(), a.settings.connection()}, func(ctx context.Context, _ []string) error {
+	}, []flagGroup{group, a.settings.table(), planned, a.settings.resources(), a.settings.connection()}, func(ctx context.Context, _ []string) error {
 		config, err := a.prepare()
 		if err != nil {
 			return err
@@ -119,13 +123,28 @@ func (a *app) shardCommand(name, short string, step func(context.Context, loader
 	})
 }
 
+// describeJobStatus ends a sentence whose subject is the job.
+func describeJobStatus(status loader.Status) string {
+	switch status {
+	case loader.StatusUpToDate:
+		return "has no new file to load, so the table is up to date"
+	case loader.StatusAlreadyLoaded:
+		return "is in the table already"
+	case loader.StatusIgnored:
+		return "was skipped, since the table exists or its location is not empty (--if-exists ignore)"
+	case loader.StatusAborting:
+		return "is being aborted; job abort finishes that"
+	}
+	return "is " + string(status)
+}
+
 func shardSentence(s loader.Shard) string {
 	text := fmt.Sprintf("Shard %d is %s", s.Shard, s.Status)
 	switch {
 	case s.Status == loader.StatusStaged:
-		text += fmt.Sprintf(": %s in %s", plural(s.Rows, "row"), describeFiles(s.Files, s.Bytes, 0))
+		text += fmt.Sprintf(": %s in %s", words.Plural(s.Rows, "row"), describeFiles(s.Files, s.Bytes, 0))
 	case s.Status != loader.StatusInferred:
-		return fmt.Sprintf("Shard %d has nothing to do: the job is %s", s.Shard, s.Status)
+		return fmt.Sprintf("Shard %d has nothing to do: the job %s", s.Shard, describeJobStatus(s.Status))
 	}
 	if s.Repeated {
 		text += ", by another attempt"
@@ -141,7 +160,7 @@ func (a *app) commitJob(ctx context.Context, config loader.Config) error {
 	if err != nil {
 		return err
 	}
-	text := fmt.Sprintf("Nothing was loaded: the job is %s", result.Status)
+	text := "Nothing was loaded: the job " + describeJobStatus(result.Status)
 	if result.Status == loader.StatusLoaded {
 		// A warning has told what became of the bad records, which only the plan knows.
 		counted := result
@@ -166,15 +185,15 @@ func (a *app) answerJob(ctx context.Context, report loader.Job, err error) error
 	}
 	a.answer(report)
 	if report.Validation != nil {
-		a.console.validation(*report.Validation)
+		a.console.validation(a.settings.config, *report.Validation)
 	}
 	a.console.warn(report.Warnings...)
 	if err != nil {
 		return err
 	}
-	text := fmt.Sprintf("Job %q is %s", report.LoadID, report.Status)
+	text := fmt.Sprintf("Job %q %s", report.LoadID, describeJobStatus(report.Status))
 	if report.Status == loader.StatusPlanned || report.Status == loader.StatusStaged {
-		text += fmt.Sprintf(": %s (%s) in %s", plural(report.Inputs, "input"), byteSize(report.InputBytes), plural(report.Shards, "shard"))
+		text += fmt.Sprintf(": %s (%s) in %s", words.Plural(report.Inputs, "input"), byteSize(report.InputBytes), words.Plural(report.Shards, "shard"))
 		switch {
 		case len(report.ToInfer) > 0:
 			text += "; next is job infer for " + job.Name(report.ToInfer)

@@ -11,23 +11,27 @@ import (
 	"github.com/athenaload/athenaload/loader"
 )
 
-func (a *app) loadCommand() *cobra.Command {
-	return a.command(&cobra.Command{
-		Use:   "load [INPUT...] --database D --table T --location FOLDER",
-		Short: "Load JSON into a table",
-		Long: `Load JSON into a table: all of it, or on a failure nothing.
-
-An INPUT is a file, folder, glob, or s3:// object, prefix or glob; none, or -, is stdin. It holds NDJSON,
-documents run together or indented, or an array, plain or in gzip or zstd. Stdout gets one JSON document.
+const loadNotes = `An INPUT is a file, folder, glob, or s3:// object, prefix or glob; none, or -, is stdin. It holds NDJSON,
+documents run together or indented, or an array, and may be compressed or in an archive.
 
 Exit codes: 0 done; 1 failed; 2 wrong settings; 3 the table exists; 4 a bad record; 130 interrupted (with all
-these the table is unchanged); 5 committed but not finished, which recover or the next load puts right.`,
-		Example: `  athenaload load orders.ndjson --database shop --table orders --location ./orders --compression snappy
-  producer | athenaload load --database ops --table logs --location s3://lake/logs/ \
-      --partition-by 'dt=day(at)' --if-exists append
-  athenaload load s3://trail/2024/ --records Records --config job.yaml --dry-run`,
-		Annotations: map[string]string{answersInJSON: "yes"},
-	}, a.settings.loadGroups(), a.load)
+these the table is unchanged); 5 committed but not finished, which recover or the next load puts right.`
+
+func (a *app) loadCommand() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:   "load [INPUT...] --table DATABASE.TABLE --location FOLDER",
+		Short: "Load JSON into a table",
+		Long:  "Load JSON into a table: all of it, or on a failure nothing.",
+		Example: `  # Try it in a local folder, which needs no AWS.
+  athenaload load orders.ndjson --table shop.orders --location ./orders
+
+  # Make an Athena table on S3, with a partition for each day.
+  athenaload load logs/ --table ops.logs --location s3://lake/logs/ --partition-by 'dt=day(at)'
+
+  # Keep a table current: each run adds only the files that are new.
+  athenaload load s3://landing/web/ --table web.events --location s3://lake/web/ --if-exists append --only-new`,
+		Annotations: map[string]string{answersInJSON: "yes", helpNotes: loadNotes},
+	}, commonFirst(a.settings.loadGroups(), "table", "location", "if-exists", "partition-by", "only-new", "on-error", "dry-run"), a.load)
 }
 
 func (a *app) load(ctx context.Context, args []string) error {
@@ -43,7 +47,7 @@ func (a *app) load(ctx context.Context, args []string) error {
 	config.OnValidated = func(result loader.Result) {
 		shown = true
 		a.console.endProgress()
-		a.console.validation(result)
+		a.console.validation(config, result)
 	}
 	if a.settings.follow != 0 {
 		return a.follow(ctx, config, inputs)

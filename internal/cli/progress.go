@@ -7,6 +7,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 )
 
@@ -29,13 +30,39 @@ func (p *progress) clear() {
 	}
 }
 
+var activities = map[loader.Phase]string{
+	loader.PhaseChecking:   "Checking",
+	loader.PhaseInferring:  "Scanning",
+	loader.PhaseLoading:    "Loading",
+	loader.PhaseWriting:    "Writing the files",
+	loader.PhaseCommitting: "Updating the table",
+	loader.PhaseVerifying:  "Having Athena count the rows",
+}
+
+func readsInput(phase loader.Phase) bool {
+	return phase == loader.PhaseInferring || phase == loader.PhaseLoading
+}
+
+func progressSentence(p loader.Progress) string {
+	if !readsInput(p.Phase) {
+		return activities[p.Phase]
+	}
+	text := fmt.Sprintf("%s: %s so far, from %s", activities[p.Phase], words.Plural(p.Rows, "row"), byteSize(p.Bytes))
+	if p.TotalBytes > 0 {
+		text += " of " + byteSize(p.TotalBytes)
+	}
+	if p.Rejected > 0 {
+		text += ", and " + words.Plural(p.Rejected, "bad record")
+	}
+	return text
+}
+
 func (c *console) showProgress(p loader.Progress) {
 	if c.width > 0 {
-		text := fmt.Sprintf("%s %s", p.Phase, plural(p.Rows, "row"))
-		if p.Phase == loader.PhaseInferring || p.Phase == loader.PhaseLoading {
-			c.drawBar(string(p.Phase), text, p.Bytes, p.TotalBytes)
+		if readsInput(p.Phase) {
+			c.drawBar(string(p.Phase), activities[p.Phase]+" "+words.Plural(p.Rows, "row"), p.Bytes, p.TotalBytes)
 		} else {
-			c.drawBar(string(p.Phase), string(p.Phase), -1, 0)
+			c.drawBar(string(p.Phase), activities[p.Phase], -1, 0)
 		}
 		return
 	}
@@ -49,7 +76,7 @@ func (c *console) showProgress(p loader.Progress) {
 	}
 	c.mutex.Unlock()
 	if due {
-		c.step("progress", slog.String("phase", string(p.Phase)), slog.Int64("bytes", p.Bytes), slog.Int64("total_bytes", p.TotalBytes),
+		c.step(progressSentence(p), slog.String("phase", string(p.Phase)), slog.Int64("bytes", p.Bytes), slog.Int64("total_bytes", p.TotalBytes),
 			slog.Int64("rows", p.Rows), slog.Int64("rejected", p.Rejected))
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/fault"
+	"github.com/athenaload/athenaload/internal/words"
 )
 
 func (a *app) queryCommand() *cobra.Command {
@@ -88,7 +89,7 @@ func (a *app) query(ctx context.Context, query athena.Query, output outputFormat
 		return err
 	}
 	defer client.Close()
-	query.OnStart = func(id string) { a.console.step("query started", slog.String("query_id", id)) }
+	query.OnStart = func(id string) { a.console.step("Athena is running the query "+id, slog.String("query_id", id)) }
 	query.OnPoll = func(status athena.Status) {
 		a.console.drawBar("query", printable(strings.ToLower(status.State))+", "+byteSize(status.BytesScanned)+" scanned", -1, 0)
 	}
@@ -115,7 +116,7 @@ func (a *app) query(ctx context.Context, query athena.Query, output outputFormat
 	if result.Reused {
 		cost = "from an earlier result"
 	}
-	a.console.outcome(fmt.Sprintf("%s in %s, %s (query %s)", plural(count, "row"), result.Elapsed.Round(time.Millisecond), cost, result.ID),
+	a.console.outcome(fmt.Sprintf("%s in %s, %s (query %s)", words.Plural(count, "row"), result.Elapsed.Round(time.Millisecond), cost, result.ID),
 		slog.String("query_id", result.ID), slog.Int64("rows", count), slog.Int64("bytes_scanned", result.BytesScanned), slog.Bool("reused", result.Reused))
 	return nil
 }

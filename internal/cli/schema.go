@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/athenaload/athenaload/athena"
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -61,7 +62,7 @@ func formatReport(inference loader.Inference) string {
 	}
 	columns := []athena.Column{{Name: "path"}, {Name: "type"}, {Name: "present", Type: "bigint"}, {Name: "share", Type: "double"}, {Name: "kinds"}}
 	var table, report strings.Builder
-	fmt.Fprintf(&table, "%s, and %s rejected\n", plural(inference.Rows, "record"), humanize.Comma(inference.Rejected))
+	fmt.Fprintf(&table, "%s, and %s rejected\n", words.Plural(inference.Rows, "record"), humanize.Comma(inference.Rejected))
 	_ = writeTable(&table, columns, rowsOf(all)) // in memory
 	for line := range strings.Lines(table.String()) {
 		report.WriteString("-- " + line)

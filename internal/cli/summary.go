@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/rivo/uniseg"
 
 	"github.com/athenaload/athenaload/internal/store/location"
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 )
 
@@ -26,16 +28,21 @@ func (c *console) summary(config loader.Config, result loader.Result, elapsed ti
 	table := result.Database + "." + result.Table
 	switch result.Status {
 	case loader.StatusValidated:
-		c.validation(result)
+		c.validation(config, result)
 		return
 	case loader.StatusLoaded:
-		cataloged := location.Parse(result.Location).OnS3() && config.Register != loader.RegisterNone
-		if !cataloged && result.DDL != "" && len(result.DDL) <= shortDDL && config.Execution != loader.ValidateAndExecute {
+		onS3 := location.Parse(result.Location).OnS3()
+		cataloged := onS3 && config.Register != loader.RegisterNone
+		// No catalog can take the DDL of a local table, so on a terminal it would only bury the summary.
+		if !cataloged && (onS3 || c.width == 0) && result.DDL != "" && len(result.DDL) <= shortDDL && config.Execution != loader.ValidateAndExecute {
 			c.detail("DDL:", result.DDL)
 		}
 		c.warn(result.Warnings...)
 		c.outcome(loadedSentence(config, result, elapsed), resultAttrs(result)...)
 		c.changes(result)
+		if c.width > 0 && slices.Contains([]loader.IfExists{"", loader.Error, loader.Ignore}, config.IfExists) {
+			c.outcome(columnsSentence(result))
+		}
 		if engine, query := sampleQuery(result, config.Connection.Catalog, cataloged); query != "" {
 			c.detail("Query it with "+engine+":", query)
 		}
@@ -45,7 +52,7 @@ func (c *console) summary(config loader.Config, result loader.Result, elapsed ti
 	c.outcome("Nothing was loaded: "+map[loader.Status]string{
 		loader.StatusIgnored:       table + " exists, or its location is not empty (--if-exists ignore)",
 		loader.StatusAlreadyLoaded: fmt.Sprintf("%s already has the load %q", table, config.LoadID),
-		loader.StatusUpToDate:      fmt.Sprintf("%s is up to date, with no new file among %s", table, plural(result.SkippedInputs, "input")),
+		loader.StatusUpToDate:      fmt.Sprintf("%s is up to date, with no new file among %s", table, words.Plural(result.SkippedInputs, "input")),
 		loader.StatusDisabled:      "the load is disabled (--execution disabled)",
 	}[result.Status], resultAttrs(result)...)
 }
@@ -69,29 +76,49 @@ func resultAttrs(result loader.Result) []slog.Attr {
 }
 
 func loadedSentence(config loader.Config, result loader.Result, elapsed time.Duration) string {
-	text := fmt.Sprintf("Loaded %s into %s.%s", plural(result.Rows, "row"), result.Database, result.Table)
+	text := fmt.Sprintf("Loaded %s into %s.%s", words.Plural(result.Rows, "row"), result.Database, result.Table)
+	if result.Inputs > 0 && result.SkippedInputs == 0 {
+		text += " from " + words.Plural(result.Inputs, "input")
+	}
 	if elapsed > 0 {
 		text += fmt.Sprintf(" in %s", elapsed.Round(time.Millisecond))
 	}
 	text += fmt.Sprintf(": %s at %s", describeFiles(result.Files, result.Bytes, result.Partitions), result.Location)
 	if result.SkippedInputs > 0 {
-		text += fmt.Sprintf("; read %s and skipped %s", plural(result.Inputs, "new input"), humanize.Comma(int64(result.SkippedInputs)))
+		text += fmt.Sprintf("; read %s and skipped %s", words.Plural(result.Inputs, "new input"), humanize.Comma(int64(result.SkippedInputs)))
 	}
 	if result.Rejected > 0 && config.OnError == loader.Route {
-		text += fmt.Sprintf("; %s routed to %s", plural(result.Rejected, "bad record"), config.Rejects)
+		text += fmt.Sprintf("; %s routed to %s", words.Plural(result.Rejected, "bad record"), config.Rejects)
 	} else if result.Rejected > 0 {
-		text += fmt.Sprintf("; %s discarded", plural(result.Rejected, "bad record"))
+		text += fmt.Sprintf("; %s discarded", words.Plural(result.Rejected, "bad record"))
+	}
+	if result.Filtered > 0 {
+		text += fmt.Sprintf("; %s filtered out", words.Plural(result.Filtered, "record"))
 	}
 	if result.VerifiedRows != nil {
-		text += "; Athena counted " + plural(*result.VerifiedRows, "row")
+		text += "; Athena counted " + words.Plural(*result.VerifiedRows, "row")
 	}
 	return text
 }
 
+// columnsSentence names the columns of a table that is new.
+func columnsSentence(result loader.Result) string {
+	columns := result.Columns
+	if result.TableFormat != "iceberg" {
+		columns = slices.Concat(columns, result.PartitionKeys)
+	}
+	var named []string
+	for _, column := range columns {
+		kind, _, _ := strings.Cut(column.Type, "<")
+		named = append(named, column.Name+" "+kind)
+	}
+	return fmt.Sprintf("The new table has %s: %s", words.Plural(len(named), "column"), listPaths(named))
+}
+
 func describeFiles(files int, bytes int64, partitions int) string {
-	text := fmt.Sprintf("%s (%s)", plural(files, "file"), byteSize(bytes))
+	text := fmt.Sprintf("%s (%s)", words.Plural(files, "file"), byteSize(bytes))
 	if partitions > 0 {
-		text += " in " + plural(partitions, "partition")
+		text += " in " + words.Plural(partitions, "partition")
 	}
 	return text
 }
@@ -105,8 +132,14 @@ func sampleQuery(result loader.Result, catalog string, cataloged bool) (engine, 
 		}
 		return "Athena", "SELECT * FROM " + table + " LIMIT 10;"
 	}
-	if result.TableFormat == "iceberg" || result.Format == "orc" || result.Files == 0 {
+	quoted := strconv.Quote(strings.TrimSuffix(result.Location, "/"))
+	switch {
+	case result.Files == 0:
 		return "", ""
+	case result.TableFormat == "iceberg":
+		return "Python", "from pyiceberg.table import StaticTable; print(StaticTable.from_metadata(" + quoted + ").scan(limit=10).to_arrow())"
+	case result.Format == "orc":
+		return "Python", "from pyarrow.dataset import dataset; print(dataset(" + quoted + `, format="orc", partitioning="hive").head(10))`
 	}
 	folder := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(strings.TrimSuffix(result.Location, "/"))
 	return "DuckDB", fmt.Sprintf("SELECT * FROM read_parquet(%s, union_by_name = true) LIMIT 10;", quoteSQL(folder+"/**/*.parquet", "'"))
@@ -116,11 +149,11 @@ func quoteSQL(text, quote string) string {
 	return quote + strings.ReplaceAll(text, quote, quote+quote) + quote
 }
 
-func (c *console) validation(result loader.Result) {
+func (c *console) validation(config loader.Config, result loader.Result) {
 	c.warn(result.Warnings...)
-	text := fmt.Sprintf("Validated %s for %s.%s", plural(result.Rows+result.Rejected, "record"), result.Database, result.Table)
+	text := fmt.Sprintf("Validated %s for %s.%s", words.Plural(result.Rows+result.Rejected, "record"), result.Database, result.Table)
 	if result.Rejected > 0 {
-		text += fmt.Sprintf(", with %s", plural(result.Rejected, "bad record"))
+		text += fmt.Sprintf(", with %s", words.Plural(result.Rejected, "bad record"))
 	}
 	if r := result.Replaces; r != nil && r.Files > 0 {
 		text += "; the load would replace " + describeFiles(r.Files, r.Bytes, r.Partitions)
@@ -128,7 +161,12 @@ func (c *console) validation(result loader.Result) {
 	if r := result.Rewritten; r != nil && r.Files > 0 {
 		text += "; the load would rewrite " + describeFiles(r.Files, r.Bytes, r.Partitions) + " to widen a type"
 	}
-	c.outcome(text+"; nothing was written", resultAttrs(result)...)
+	if config.Execution == loader.ValidateAndExecute && !config.DryRun {
+		text += "; the load itself comes next"
+	} else {
+		text += "; nothing was written"
+	}
+	c.outcome(text, resultAttrs(result)...)
 	if len(result.SchemaChanges) > 0 {
 		c.detail("Changes to the table:", strings.Join(describeChanges(result.SchemaChanges), "\n"))
 	}
@@ -188,8 +226,8 @@ func formatPreview(preview *loader.Preview, width int) string {
 	var text strings.Builder
 	_ = writeTable(&text, textColumns(names...), rowsOf(shown)) // in memory
 	if len(shown) < len(preview.Rows) || len(names) < len(preview.Columns) {
-		fmt.Fprintf(&text, "(%d of %s, %d of %s; the result's preview has them all)",
-			len(shown), plural(len(preview.Rows), "row"), len(names), plural(len(preview.Columns), "column"))
+		fmt.Fprintf(&text, "(%d of %s, %d of %s; --json gives them all)",
+			len(shown), words.Plural(len(preview.Rows), "row"), len(names), words.Plural(len(preview.Columns), "column"))
 	}
 	return text.String()
 }

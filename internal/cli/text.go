@@ -78,11 +78,4 @@ func writeJSON(to io.Writer, document any) error {
 	return encoder.Encode(document)
 }
 
-func plural[T int | int64](n T, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
-
 func byteSize(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }

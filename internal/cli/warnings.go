@@ -3,68 +3,76 @@ package cli
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/athenaload/athenaload/internal/words"
 )
 
 const (
 	namedPaths    = 8
 	shownGroups   = 12
-	warningLength = 400
+	pathLength    = 200
+	warningLength = 1000
 )
 
 // particulars are the parts in which warnings of one kind differ.
 var particulars = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|\d[\d,]*`)
 
-// groupWarnings folds warnings of the form "path: text" whose texts are alike into one line each.
+// predicate matches the text of a warning whose path is the subject of its sentence.
+var predicate = regexp.MustCompile(`^(also takes|has|holds|is|keeps|looks|stays|would) `)
+
+// warningGroup is the first warning of a kind, and the paths of all of them.
+type warningGroup struct {
+	first string
+	paths []string
+}
+
+// groupWarnings words the warnings for a person. Of those of the form "path: text"
+// whose texts are alike, it gives the first in full and names the paths of the others.
 func groupWarnings(warnings []string) []string {
-	type group struct {
-		text  string
-		paths []string
-		same  bool
-	}
-	var groups []*group
-	byKind := map[string]*group{}
+	var groups []*warningGroup
+	byKind := map[string]*warningGroup{}
 	for _, warning := range warnings {
 		path, text, found := strings.Cut(warning, ": ")
-		kind := warning
-		if found {
-			kind = ": " + particulars.ReplaceAllString(text, "")
+		if !found {
+			groups = append(groups, &warningGroup{first: shorten(warning, warningLength)})
+			continue
 		}
-		g := byKind[kind]
-		if g == nil {
-			g = &group{text: text, same: true}
-			byKind[kind], groups = g, append(groups, g)
+		kind := particulars.ReplaceAllString(text, "")
+		if g := byKind[kind]; g != nil && g.paths[0] != path {
+			g.paths = append(g.paths, path)
+			continue
 		}
-		g.paths, g.same = append(g.paths, path), g.same && text == g.text
+		separator := ": "
+		if predicate.MatchString(text) {
+			separator = " "
+		}
+		byKind[kind] = &warningGroup{first: shorten(path, pathLength) + separator + shorten(text, warningLength), paths: []string{path}}
+		groups = append(groups, byKind[kind])
 	}
 
 	var lines []string
+	unshown := len(warnings)
 	for _, g := range groups[:min(len(groups), shownGroups)] {
-		line := listPaths(g.paths)
-		switch {
-		case !g.same:
-			line += ", such as " + shorten(g.paths[0], warningLength) + ": " + shorten(g.text, warningLength)
-		case g.text != "":
-			line += ": " + shorten(g.text, warningLength)
+		line := g.first
+		if len(g.paths) > 1 {
+			line += ". The same goes for " + listPaths(g.paths[1:]) + "."
 		}
-		lines = append(lines, line)
+		lines, unshown = append(lines, line), unshown-max(len(g.paths), 1)
 	}
-	if len(groups) > shownGroups {
-		var paths []string
-		for _, g := range groups[shownGroups:] {
-			paths = append(paths, g.paths...)
-		}
-		lines = append(lines, listPaths(paths)+": see the result's warnings, or --log-format json")
+	if unshown > 0 {
+		lines = append(lines, fmt.Sprintf("this leaves out %s; --json and --log-format json give them all", words.Plural(unshown, "more warning")))
 	}
 	return lines
 }
 
 func listPaths(paths []string) string {
-	var named []string
-	for _, path := range paths[:min(len(paths), namedPaths)] {
-		named = append(named, shorten(path, warningLength))
+	named := slices.Clone(paths[:min(len(paths), namedPaths)])
+	for i, path := range named {
+		named[i] = shorten(path, pathLength)
 	}
 	text := strings.Join(named, ", ")
 	if more := len(paths) - len(named); more > 0 {
