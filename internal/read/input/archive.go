@@ -3,6 +3,7 @@ package input
 import (
 	"archive/tar"
 	"archive/zip"
+	"bytes"
 	"compress/bzip2"
 	"encoding/binary"
 	"errors"
@@ -25,12 +26,12 @@ const (
 	// zipMemory is the size of the largest zip archive that is copied to memory rather than to a file.
 	zipMemory = 1 << 20
 
-	emptyZipMagic = "PK\x05\x06"
-	zipBzip2      = 12 // the number of that method
-	zipEncrypted  = 1  // the flag of an encrypted member
+	zipEndMagic  = "PK\x05\x06"
+	zipBzip2     = 12 // the number of that method
+	zipEncrypted = 1  // the flag of an encrypted member
 )
 
-func isZip(head []byte) bool { return hasPrefix(head, "PK\x03\x04") || hasPrefix(head, emptyZipMagic) }
+func isZip(head []byte) bool { return hasPrefix(head, "PK\x03\x04") || hasPrefix(head, zipEndMagic) }
 
 // isTar takes the magic of POSIX and that of GNU. Each ends in a zero byte, so no JSON has it.
 func isTar(head []byte) bool {
@@ -59,10 +60,10 @@ func (w *worker) readZip(p part, stored io.ReaderAt, size int64) error {
 	} else if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // No member is written anywhere.
 		return err
 	}
-	if whole, err := listsFirstMember(archive, stored); err != nil {
+	if alone, err := isOneZip(stored, size); err != nil {
 		return err
-	} else if !whole {
-		return &damageError{p.name, 1, "this zip archive does not list its first member, as when two are joined or one is cut off; give each archive whole and by itself"}
+	} else if !alone {
+		return &damageError{p.name, 1, "this is not one zip archive, but several that were joined or one that is cut off; give each archive whole and by itself"}
 	}
 	if slices.ContainsFunc(archive.File, func(member *zip.File) bool { return member.Name == "[Content_Types].xml" }) {
 		return &damageError{p.name, 1, "this is an Excel or other Office file, not JSON; convert it to JSON first"}
@@ -84,23 +85,24 @@ func (w *worker) readZip(p part, stored io.ReaderAt, size int64) error {
 	return nil
 }
 
-// listsFirstMember reports whether the list at the end belongs to the archive at the start. The library passes over whatever precedes its own.
-func listsFirstMember(archive *zip.Reader, stored io.ReaderAt) (bool, error) {
-	var header [30]byte
-	n, err := stored.ReadAt(header[:], 0)
-	if hasPrefix(header[:n], emptyZipMagic) {
-		return len(archive.File) == 0, nil
-	} else if n < len(header) {
+// isOneZip reports whether the last end record lies where its own offsets put it. Of joined archives the library reads only one.
+func isOneZip(stored io.ReaderAt, size int64) (bool, error) {
+	const endRecord, locator, endRecord64, longestComment = 22, 20, 56, 65535
+	tail := make([]byte, min(size, locator+endRecord+longestComment))
+	start := size - int64(len(tail))
+	if n, err := stored.ReadAt(tail, start); n < len(tail) {
 		return false, err
 	}
-	// The header ends with the lengths of the name and of the extra fields, which come before the data.
-	first := int64(len(header)) + int64(binary.LittleEndian.Uint16(header[26:])) + int64(binary.LittleEndian.Uint16(header[28:]))
-	for _, member := range archive.File {
-		if offset, err := member.DataOffset(); err != nil || offset == first {
-			return err == nil, err
-		}
+	order, at := binary.LittleEndian, bytes.LastIndex(tail, []byte(zipEndMagic))
+	switch {
+	case at < 0 || len(tail)-at < endRecord:
+		return false, nil
+	case at >= locator && hasPrefix(tail[at-locator:], "PK\x06\x07"):
+		// In Zip64 a locator comes first, with the offset of a longer end record before it.
+		return int64(order.Uint64(tail[at-locator+8:]))+endRecord64+locator == start+int64(at), nil
 	}
-	return false, nil
+	listSize, listOffset := order.Uint32(tail[at+12:]), order.Uint32(tail[at+16:])
+	return int64(listOffset)+int64(listSize) == start+int64(at), nil
 }
 
 // inflate returns a decompressor that uses the same memory for one member after another.

@@ -137,8 +137,9 @@ func TestArchivesAtFault(t *testing.T) {
 		changed(8, "\x09"):                           "read in/a: it is encrypted",
 		changed(10, "\x09"):                          "read in/a: it is packed with zip's method 9",
 		changed(16, "x"):                             "read in/a: zip: checksum error",
-		sound + sound:                                "does not list its first member",
-		zipped() + sound:                             "does not list its first member",
+		sound + sound:                                "not one zip archive",
+		strings.Repeat(testdata("zip64.zip"), 2):     "not one zip archive",
+		zipped() + sound:                             "not one zip archive",
 		tarred("a", "{}", "b", "{}")[:1024]:          "read in: unpack tar: unexpected EOF",
 		zipped("[Content_Types].xml", "<Types/>"):    "Excel",
 		zipped("a", "{}", "b.csv", "x,y\n1,2\n"):     "in/b.csv, line 1: this looks like CSV",
@@ -151,10 +152,12 @@ func TestArchivesAtFault(t *testing.T) {
 	}
 }
 
-// The zip command gives a member that it read from a pipe the mode of one.
+// The zip command gives a member that it read from a pipe the mode of one. In a file it writes Zip64 for it.
 func TestAZipThatWasMadeFromAPipe(t *testing.T) {
-	lines, err := readPlaces(t, newReader(t, Options{}, FromReader("in", strings.NewReader(testdata("piped.zip")))))
-	if !slices.Equal(lines, []string{`in/-:1:{"a":1}`}) || err != nil {
-		t.Errorf("got %q, %v", lines, err)
+	for _, name := range []string{"piped.zip", "zip64.zip"} {
+		lines, err := readPlaces(t, newReader(t, Options{}, FromReader("in", strings.NewReader(testdata(name)))))
+		if !slices.Equal(lines, []string{`in/-:1:{"a":1}`}) || err != nil {
+			t.Errorf("%s: got %q, %v", name, lines, err)
+		}
 	}
 }
