@@ -210,3 +210,37 @@ func TestAnExportsFolderLoadsWithoutItsManifests(t *testing.T) {
 		}
 	})
 }
+
+func TestHMACMissesNoSpellingOfItsKey(t *testing.T) {
+	t.Setenv(hmacKey, "secret")
+	config := inNewFolder(t, loader.Config{JQ: ".email |= hmac", OnError: loader.Discard})
+	const lines = `{"email":"a"}` + "\n" + `{"Email":"b"}`
+	if result := mustLoad(t, config, lines); typesOf(result) != "email string" || result.Rejected != 1 {
+		t.Errorf("got %s with %d rejected", typesOf(result), result.Rejected)
+	}
+	config = inNewFolder(t, loader.Config{JQ: `walk(if type == "object" then with_entries(.key |= ascii_downcase) else . end) | .email |= hmac`})
+	if result := mustLoad(t, config, lines); typesOf(result) != "email string" || result.Rows != 2 {
+		t.Errorf("with the advice, got %s and %d rows", typesOf(result), result.Rows)
+	}
+}
+
+func TestANewDropThatFindsNothingWarns(t *testing.T) {
+	config := inNewFolder(t, loader.Config{Drop: []string{"user.sn", "card"}, IfExists: loader.Append})
+	const line = `{"user":{"ssn":"x"},"Card":1}`
+	wantWarnings(t, mustLoad(t, config, line).Warnings, "--drop user.sn: no record has this field")
+	wantWarnings(t, mustLoad(t, config, line).Warnings)
+}
+
+func TestASourcesDecimalsAreNotTakenForPrintedDoubles(t *testing.T) {
+	for source, line := range map[loader.Source]string{
+		loader.DynamoDB: `{"a":{"N":"90071992547409.93"},"b":{"N":"9.0000000000000001"},"c":{"N":"0.30000000000000004"}}`,
+		loader.MongoDB:  `{"a":{"$numberDecimal":"90071992547409.93"},"b":{"$numberDecimal":"9.0000000000000001"},"c":{"$numberDouble":"0.30000000000000003"}}`,
+	} {
+		config := inNewFolder(t, loader.Config{Source: source})
+		if got := typesOf(mustLoad(t, config, line)); got != "a decimal(38,4), b decimal(38,17), c double" {
+			t.Errorf("%s gives %s", source, got)
+		}
+		// Decimals are shown without their point.
+		wantRows(t, config.Location, `{a:900719925474099300,b:900000000000000010,c:0.30000000000000004}`)
+	}
+}

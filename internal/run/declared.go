@@ -32,6 +32,8 @@ type declared struct {
 	times   scalar.TimeFormats
 	key     []keyColumn
 	shaping *shape.Plan
+	// newDrops are the paths to drop that the table does not remember yet.
+	newDrops []string
 	// loadedAt is the time that --provenance gives every row.
 	loadedAt time.Time
 	warnings []string

@@ -39,6 +39,7 @@ func (d *declared) chooseShaping(table *target.Definition) error {
 	if own.Drop, err = shape.AddDrops(was.Drop, s.Drop, slices.Concat(d.schema.Root.Fields, former.Fields)); err != nil {
 		return err
 	}
+	d.newDrops = own.Drop[len(was.Drop):]
 	key := os.Getenv(hmacKeyVariable)
 	d.shaping, err = shape.New(shape.Options{
 		Source: own.Source, Drop: own.Drop, JQ: own.JQ, HMACKey: key, Times: d.times, Fields: d.schema.Root.Fields, Closed: d.extra == rejectExtra,
@@ -115,6 +116,12 @@ func (d *declared) shapingWarnings(l layout, count job.Count) (warnings []string
 		found.Fields = slices.DeleteFunc(slices.Clone(found.Fields), func(f schema.Field) bool { return slices.Contains(d.schema.Supplied, f.Name) })
 		if hint := shape.Hint(found, count.Rows); hint != "" {
 			warnings = append(warnings, hint)
+		}
+	}
+	for _, path := range d.shaping.Unmet() {
+		if slices.Contains(d.newDrops, path) {
+			warnings = append(warnings, fmt.Sprintf("--drop %s: no record has this field, so nothing was left out for it; "+
+				"check its spelling, and start the path at the top of a row, inside whatever --source or --records unwraps", path))
 		}
 	}
 	// Only a load that adds such a field says so, or every later one would.

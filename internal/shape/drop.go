@@ -2,8 +2,8 @@ package shape
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/athenaload/athenaload/schema"
 )
@@ -13,15 +13,22 @@ type dropper struct {
 	root *level
 	// levels holds each level under the text of its paths, so that keys which are data add none.
 	levels map[string]*level
+	met    *sync.Map
 }
 
 // level is what is left of the paths at some place in a record.
 type level struct {
-	paths []path
+	paths []remainder
 	// dropped is set if a path ends here.
 	dropped bool
 	// below has the level of each key, which is nil if no path goes there.
 	below keyCache[*level]
+}
+
+// remainder is what is left of one of the plan's paths.
+type remainder struct {
+	number int
+	steps  path
 }
 
 // next returns the level that a key leads to. A key with dots also stands for the nesting that it spells, as in flattened records.
@@ -37,21 +44,27 @@ func (d *dropper) next(from *level, key string) *level {
 	if len(paths) == 0 {
 		return nil
 	}
-	name := fmt.Sprintf("%q", paths)
+	name := fmt.Sprintf("%#v", paths)
 	if d.levels[name] == nil {
-		d.levels[name] = &level{paths: paths, dropped: slices.ContainsFunc(paths, func(p path) bool { return len(p) == 0 })}
+		d.levels[name] = &level{paths: paths}
+		for _, p := range paths {
+			if len(p.steps) == 0 {
+				d.levels[name].dropped = true
+				d.met.Store(p.number, true)
+			}
+		}
 	}
 	return d.levels[name]
 }
 
 // follow returns the rest of each path that goes through the key. One that has ended stays.
-func follow(paths []path, key string) (rest []path) {
+func follow(paths []remainder, key string) (rest []remainder) {
 	name := schema.ColumnName(key)
 	for _, p := range paths {
-		if len(p) == 0 {
+		if len(p.steps) == 0 {
 			rest = append(rest, p)
-		} else if p[0] == name || p[0] == anyKey {
-			rest = append(rest, p[1:])
+		} else if p.steps[0] == name || p.steps[0] == anyKey {
+			rest = append(rest, remainder{p.number, p.steps[1:]})
 		}
 	}
 	return rest
@@ -62,7 +75,11 @@ func (s *Shaper) dropFields(i int) int {
 		return s.refuseNonObject(i)
 	}
 	if s.drops.root == nil {
-		s.drops = dropper{root: &level{paths: s.plan.drops}, levels: map[string]*level{}}
+		s.drops = dropper{root: &level{}, levels: map[string]*level{}, met: &s.plan.met}
+		for number, drop := range s.plan.drops {
+			s.drops.root.paths = append(s.drops.root.paths, remainder{number, drop})
+			s.plan.met.LoadOrStore(number, false)
+		}
 	}
 	end := s.copyWithout(s.drops.root, i)
 	s.endLine(i)
@@ -114,4 +131,14 @@ func (s *Shaper) copyObjectWithout(at *level, i int) int {
 		s.close('}')
 	}
 	return end
+}
+
+// Unmet returns the paths to drop that none of the records so far has had. Before the first record there are none.
+func (p *Plan) Unmet() (paths []string) {
+	for number, drop := range p.drops {
+		if met, looked := p.met.Load(number); looked && !met.(bool) {
+			paths = append(paths, drop.String())
+		}
+	}
+	return paths
 }

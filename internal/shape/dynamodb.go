@@ -101,7 +101,7 @@ func (s *Shaper) dynamoValue(i int) int {
 	case "S", "s", "B", "b":
 		end = s.dynamoText(value)
 	case "N", "n":
-		end = s.copyQuotedNumber(value)
+		end = s.copyDecimal(value)
 	case "BOOL", "bOOL":
 		if first == 't' || first == 'f' {
 			end = s.copyValue(value)
@@ -118,7 +118,7 @@ func (s *Shaper) dynamoValue(i int) int {
 	case "SS", "sS", "BS", "bS":
 		end = s.mapArray(value, (*Shaper).dynamoText)
 	case "NS", "nS":
-		end = s.mapArray(value, (*Shaper).copyQuotedNumber)
+		end = s.mapArray(value, (*Shaper).copyDecimal)
 	}
 	if end < 0 {
 		return end

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/itchyny/gojq"
+
+	"github.com/athenaload/athenaload/schema"
 )
 
 // mostOutput bounds the rows of one record, in bytes, so that an endless program fails before memory does.
@@ -24,6 +26,16 @@ type program struct {
 	usesHMAC bool
 	// written has the place, from 1, of each key that the program's text puts in an object.
 	written map[string]int
+	// words are all the words and strings of a program that uses hmac, and fields the column names of those that it looks up.
+	words, fields map[string]bool
+}
+
+// word finds a program's words and strings, each with the dot or bracket that makes it a key to look up.
+var word = regexp.MustCompile(`([.\[]?)("[^"\\]*"|\w+)`)
+
+// misses reports whether the program uses hmac and looks up a key in another spelling only, and so may leave its value unhashed.
+func (p *program) misses(key string) bool {
+	return p.usesHMAC && !p.words[key] && p.fields[schema.ColumnName(key)]
 }
 
 // writtenKey finds the keys of objects in a program as gojq prints it. A false find can only change the order of keys.
@@ -36,7 +48,7 @@ func compile(text, key string) (*program, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	p := &program{written: map[string]int{}}
+	p := &program{written: map[string]int{}, words: map[string]bool{}, fields: map[string]bool{}}
 	if p.code, err = gojq.Compile(query, gojq.WithFunction("hmac", 0, 0, newHMAC(key))); err != nil {
 		return nil, err
 	}
@@ -45,6 +57,13 @@ func compile(text, key string) (*program, error) {
 	for _, match := range writtenKey.FindAllStringSubmatch(query.String(), -1) {
 		if name := strings.Trim(match[1], `"`); p.written[name] == 0 {
 			p.written[name] = len(p.written) + 1
+		}
+	}
+	for _, match := range word.FindAllStringSubmatch(query.String(), -1) {
+		name := strings.Trim(match[2], `"`)
+		p.words[name] = true
+		if match[1] != "" {
+			p.fields[schema.ColumnName(name)] = true
 		}
 	}
 	return p, nil
@@ -80,6 +99,9 @@ func KeyCheck(key string) (string, error) {
 	return hex.EncodeToString(check[:4]), nil
 }
 
+// lowerKeys is a program that puts all keys in lower case.
+const lowerKeys = `walk(if type == "object" then with_entries(.key |= ascii_downcase) else . end)`
+
 // runProgram writes the rows that the program gives for a record: all of them, or none if it fails.
 func (s *Shaper) runProgram(i int) int {
 	if s.text.At(i) != '{' {
@@ -109,6 +131,10 @@ func (s *Shaper) runProgram(i int) int {
 		}
 		if !s.jq.encodeObject(row, s.jq.root, 1) || len(s.out.data)-start > mostOutput {
 			return s.refuse(i, "--jq gives more than 64 MiB for the record, or nests values too deeply", "let the program give less")
+		}
+		if s.jq.missed != "" {
+			return s.refuse(i, fmt.Sprintf("has the key %q, which --jq spells in another way, so hmac could miss its value", s.jq.missed),
+				"name that spelling in the program too, or start it with "+lowerKeys+" |; athenaload alter --jq changes a table's program")
 		}
 		s.endLine(i)
 	}

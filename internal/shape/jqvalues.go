@@ -27,12 +27,15 @@ type runner struct {
 	marked        map[string]bool
 	// stack holds the keys of the objects that are being read or written.
 	stack []*recordKey
+	// missed is a key of the present record that reached the output, though the program misses it.
+	missed string
 }
 
 // recordKey is a key. The rest of its fields are valid only for the record that they name.
 type recordKey struct {
 	name    string
 	written int
+	missed  bool
 
 	record int
 	// place is its rank among the record's keys, and members are the keys of the first object in its value.
@@ -48,7 +51,7 @@ func newRunner(s *Shaper) *runner {
 func (r *runner) intern(name []byte) *recordKey {
 	key := r.keys[string(name)]
 	if key == nil {
-		key = &recordKey{name: string(name), written: r.plan.program.written[string(name)]}
+		key = &recordKey{name: string(name), written: r.plan.program.written[string(name)], missed: r.plan.program.misses(string(name))}
 		r.keys[key.name] = key
 	}
 	if key.record != r.records {
@@ -63,6 +66,7 @@ func (r *runner) decodeRecord(i int) (record any, end int) {
 		clear(r.keys)
 	}
 	clear(r.marked)
+	r.missed = ""
 	r.records, r.seen, r.stack, r.root.members = r.records+1, 0, r.stack[:0], r.root.members[:0]
 	return r.decode(i, r.root)
 }
@@ -185,6 +189,9 @@ func (r *runner) encodeObject(object map[string]any, under *recordKey, depth int
 	r.write("{")
 	for i := range len(object) {
 		key := r.stack[base+i]
+		if key.missed {
+			r.missed = key.name
+		}
 		r.encodeString(key.name)
 		r.write(":")
 		if !r.encode(object[key.name], key, depth) {

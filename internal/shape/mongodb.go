@@ -62,7 +62,12 @@ func (s *Shaper) mongoTyped(m member) int {
 		if !isObject {
 			return s.copyText(m.value)
 		}
-	case "$numberInt", "$numberLong", "$numberDouble", "$numberDecimal":
+	case "$numberDecimal":
+		if end := s.copyDecimal(m.value); end >= 0 {
+			return end
+		}
+		return s.mongoNumber(m.value)
+	case "$numberInt", "$numberLong", "$numberDouble":
 		return s.mongoNumber(m.value)
 	case "$date":
 		return s.mongoDate(m.value)

@@ -7,6 +7,7 @@ package shape
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/fault"
@@ -36,6 +37,8 @@ type Plan struct {
 	source  source
 	drops   []path
 	program *program
+	// met says, by a drop's number, whether a record has had its field.
+	met sync.Map
 }
 
 // New checks the options. Its errors are fault.ErrConfig.

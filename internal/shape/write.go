@@ -159,6 +159,16 @@ func (s *Shaper) copyQuotedNumber(i int) int {
 	return end
 }
 
+// copyDecimal is copyQuotedNumber for a number that never was a double, so that no digit of it is noise.
+func (s *Shaper) copyDecimal(i int) int {
+	start := len(s.out.data)
+	end := s.copyQuotedNumber(i)
+	if end >= 0 {
+		s.out.data = scalar.MarkExact(s.out.data, start)
+	}
+	return end
+}
+
 // writeMillis writes the time that many milliseconds after 1970, and reports whether the digits were such a number.
 func (s *Shaper) writeMillis(digits []byte) bool {
 	millis, err := strconv.ParseInt(string(digits), 10, 64)

@@ -3,6 +3,7 @@ package scalar
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/athenaload/athenaload/internal/read/jsontext"
@@ -32,10 +33,42 @@ func FloatKeeps(text []byte, f float64, size int) bool {
 	var buffer [48]byte
 	digits := n.appendSignificant(buffer[:0])
 	f = math.Abs(f)
-	if size == 64 && len(digits) <= doubleDigits && (f < jsontext.ExactDouble || f >= 1e17 && n.exponent != 0) {
+	length := len(digits)
+	if zeros := len(n.fraction) - len(bytes.TrimRight(n.fraction, "0")); length > exactDigits && length+zeros > doubleDigits {
+		length += zeros // Zeros that go past a double's digits claim that the number is exact.
+	}
+	if size == 64 && length <= doubleDigits && (f < jsontext.ExactDouble || f >= 1e17 && n.exponent != 0) {
 		return true
 	}
-	return printsAs(digits, f, len(digits)-1, size) || printsAs(digits, f, -1, size)
+	return printsAs(digits, f, length-1, size) || printsAs(digits, f, -1, size)
+}
+
+// MarkExact spells the number at data[start:], which is known to be decimal, so that
+// [FloatKeeps] does not take it for a printed double: it adds zeros to the fraction.
+func MarkExact(data []byte, start int) []byte {
+	if len(data)-start <= exactDigits || !bytes.ContainsAny(data[start:], ".eE") {
+		return data
+	}
+	n, _ := parseNumeral(data[start:])
+	f, err := strconv.ParseFloat(view(data[start:]), 64)
+	digits := n.appendSignificant(nil)
+	if err != nil || f == 0 || printsAs(digits, math.Abs(f), -1, 64) {
+		return data
+	}
+	end := len(data)
+	if e := bytes.IndexAny(data[start:], "eE"); e >= 0 {
+		end = start + e
+	}
+	if len(n.fraction) == 0 {
+		data = slices.Insert(data, end, '.', '0')
+		end += 2
+	}
+	// If a double still matches after this many, it is the number itself, or as near as can be told.
+	const mostZeros = 8
+	for zeros := 0; zeros < mostZeros && FloatKeeps(data[start:], f, 64); zeros++ {
+		data = slices.Insert(data, end, '0')
+	}
+	return data
 }
 
 // mostDigits bounds a number's significant digits, and looks only at its ends to be quick.
