@@ -47,7 +47,7 @@ func TestInferenceTable(t *testing.T) {
 		{`"2024-01-02 03.04.05"`, "string", `"2024-01-02 03.04.05"`, ""},
 		{`"007"|"1.5"|""`, "string", `"007"|"1.5"|""`, ""},
 		{`""`, "string", `""`, ""},
-		{`""|1`, "bigint", `|1`, `is bigint, and its "" values are null`},
+		{`""|1`, "bigint", `|1`, `is stored as bigint, and its "" values become null`},
 		{`""|true`, "boolean", `|true`, `is boolean, and its ""`},
 		{`"2024-01-02"|""`, "date", `2024-01-02|`, `is date, and its ""`},
 		{`1.50|"x"|""|true`, "string", `"1.50"|"x"|""|"true"`, "holds booleans, numbers and text"},

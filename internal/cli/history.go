@@ -69,19 +69,32 @@ func mapRows[T any](items iter.Seq2[T, error], row func(T) []*string) rows {
 	}
 }
 
+// describeMode says what a load did. One with --if-exists error or ignore lands only if it makes
+// the table, and "error" would read as a failure.
+func describeMode(mode string) string {
+	if mode == string(loader.Error) || mode == string(loader.Ignore) {
+		return "create"
+	}
+	return mode
+}
+
 func historyRow(e loader.HistoryEntry, output outputFormat) []*string {
 	changes := describeChanges(e.SchemaChanges)
 	if e.Undoes != 0 {
 		changes = append([]string{fmt.Sprintf("Took back entry %d", e.Undoes)}, changes...)
 	}
-	row := textRow(fmt.Sprint(e.Entry), e.Time.Format(time.RFC3339), e.Mode, e.LoadID, e.Label,
+	forPeople, mode := output == asTable || output == "", e.Mode
+	if forPeople {
+		mode = describeMode(mode)
+	}
+	row := textRow(fmt.Sprint(e.Entry), e.Time.Format(time.RFC3339), mode, e.LoadID, e.Label,
 		fmt.Sprint(e.Rows), fmt.Sprint(e.Rejected), fmt.Sprint(e.Files), fmt.Sprint(e.Inputs), fmt.Sprint(e.Undone), strings.Join(changes, "; "))
 	if e.Entry == 0 {
 		*row[0] = ""
 	}
 	// A program is better served by null, and a person by an empty cell.
 	for i, cell := range row {
-		if *cell == "" && output != asTable && output != "" {
+		if *cell == "" && !forPeople {
 			row[i] = nil
 		}
 	}
@@ -111,7 +124,7 @@ its inputs are then free to be loaded again. The result and the exit codes are t
 			return err
 		}
 		e := result.Undone
-		what := fmt.Sprintf("entry %d of %s.%s (%s of %s, %s)", e.Entry, result.Database, result.Table, e.Mode, words.Plural(e.Rows, "row"), e.Time.Format(time.RFC3339))
+		what := fmt.Sprintf("entry %d of %s.%s (%s of %s, %s)", e.Entry, result.Database, result.Table, describeMode(e.Mode), words.Plural(e.Rows, "row"), e.Time.Format(time.RFC3339))
 		switch r := result.Replaces; result.Status {
 		case loader.StatusValidated:
 			a.console.outcome(fmt.Sprintf("Would take back %s, and remove %s", what, describeFiles(r.Files, r.Bytes, r.Partitions)), resultAttrs(result)...)

@@ -22,6 +22,8 @@ func TestOneWayToNameATable(t *testing.T) {
 	}
 	contains(t, run{}.want(t, exitOK, append([]string{"recover", "shop.orders"}, flags[2:]...)...).stdout, `"database":"shop","table":"orders"`)
 
+	contains(t, run{}.want(t, exitOK, append([]string{"history"}, flags...)...).stdout, " create ")
+
 	describe := append([]string{"describe"}, flags...)
 	contains(t, run{env: map[string]string{"ATHENALOAD_DATABASE": "other"}}.want(t, exitOK, describe...).stdout, "shop.orders")
 	run{}.want(t, exitOK, append(describe, "--database", "SHOP")...)

@@ -179,7 +179,7 @@ func (r *resolver) primitive(n *Node) *shape {
 		r.explainTimeText(s, kinds)
 	}
 	if t := s.field.Type; seen&scalar.Empty != 0 && t.Kind != schema.String {
-		s.fallback, s.instead = cmp.Or(s.fallback, "is "+t.String())+`, and its "" values are null`, "string"
+		s.fallback, s.instead = cmp.Or(s.fallback, "is stored as "+t.String())+`, and its "" values become null`, "string"
 	}
 	return s
 }

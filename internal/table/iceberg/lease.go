@@ -93,7 +93,7 @@ func (l *lease) beat(ctx context.Context) {
 		l.mu.Unlock()
 		cancel()
 		if err != nil {
-			l.site.Logger.InfoContext(ctx, "a heartbeat failed", "error", err)
+			l.site.Logger.InfoContext(ctx, "Could not tell other loads that this one is still running, and will try again", "error", err)
 		}
 	}
 }
