@@ -133,6 +133,6 @@ func (s *Session) describe(report *Report, d *declared, rows staged) {
 	report.warn(s.recordWarnings(d, rows.layout, rows.count)...)
 	report.warn(plan.Warnings...)
 	if !d.traits.HiddenPartitions && s.settings.Register != target.RegisterNone {
-		report.warn(nullKeyWarnings(plan.Definition.PartitionKeys, rows.partitions)...)
+		report.warn(d.nullKeyWarnings(plan.Definition.PartitionKeys, rows.partitions)...)
 	}
 }

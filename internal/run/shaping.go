@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/declare"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
+	"github.com/athenaload/athenaload/internal/columns/infer"
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/internal/shape"
@@ -113,7 +115,12 @@ func (d *declared) checkDrops() error {
 func (d *declared) shapingWarnings(l layout, count job.Count) (warnings []string) {
 	own, found := d.definition.Remembered, l.inferred
 	if own.Source+own.JQ+d.settings.Records == "" && d.extra == addExtra && count.Rows > 0 {
-		found.Fields = slices.DeleteFunc(slices.Clone(found.Fields), func(f schema.Field) bool { return slices.Contains(d.schema.Supplied, f.Name) })
+		// A hint is about the input, so columns that only the table or the load itself has are left out.
+		found.Fields = slices.DeleteFunc(slices.Clone(found.Fields), func(f schema.Field) bool {
+			path := fieldpath.Join("", schema.Struct, f.Name)
+			inInput := slices.ContainsFunc(found.Paths, func(p infer.Path) bool { return p.Path == path && p.Present > 0 })
+			return !inInput || slices.Contains(d.schema.Supplied, f.Name)
+		})
 		if hint := shape.Hint(found, count.Rows); hint != "" {
 			warnings = append(warnings, hint)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/athenaload/athenaload/internal/columns/declare"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/run/job"
@@ -62,12 +63,12 @@ func (l layout) inferenceWarnings() []string {
 }
 
 // nullKeyWarnings names the keys whose null Glue holds as text that it then cannot convert to the key's type.
-func nullKeyWarnings(keys []partition.Key, partitions []target.Partition) (warnings []string) {
+func (d *declared) nullKeyWarnings(keys []partition.Key, partitions []target.Partition) (warnings []string) {
 	for i, key := range keys {
 		isNull := func(p target.Partition) bool { return p.Values[i].Hive() == partition.HiveNull }
 		if !key.Type.Textual() && key.Type.Kind != schema.Boolean && slices.ContainsFunc(partitions, isNull) {
 			warnings = append(warnings, fmt.Sprintf("%s: has a null, and one null in a partition key of type %s makes Glue's partition filters fail on the whole table; "+
-				"a string key has no such fault, so run athenaload alter with --column '%s string'", key.Name, key.Type, strings.Join(key.Source, ".")))
+				"a string key has no such fault, so run %s --column %s", key.Name, key.Type, d.alter, declare.ShellWord(strings.Join(key.Source, ".")+" string")))
 		}
 	}
 	return warnings

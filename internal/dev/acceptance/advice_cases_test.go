@@ -121,7 +121,7 @@ func TestAdviceOnPartitionsAndKeys(t *testing.T) {
 			flags: "--partition-by p", exit: 4, says: `(--partition-by p_part=p)`, drop: "--partition-by p", rows: `[{"id":2,"p":"\\N"}]`},
 		"empty partition value": {only: "hive", earlier: inPartition, earlierFlags: "--partition-by p", input: `{"id":2,"p":""}`,
 			flags: "--partition-by p", says: `(--partition-by p_part=p)`, drop: "--partition-by p", rows: `[{"id":2,"p":""}]`},
-		"null in an integer key": {only: "hive", earlier: `{"id":1,"p":1}`, earlierFlags: "--partition-by p", input: lines(`{"id":2,"p":2}`, `{"id":3}`),
+		"null in an integer key": {only: "hive", appendOnly: true, earlier: `{"id":1,"p":1}`, earlierFlags: "--partition-by p", input: lines(`{"id":2,"p":2}`, `{"id":3}`),
 			flags: "--partition-by p", says: pastedColumn, rows: `[{"id":2,"p":"2"},{"id":3,"p":null}]`},
 		"partition named as a column": {only: "hive", firstOnly: true, input: `{"id":2,"at":"2024-01-02"}`, flags: "--partition-by at=day(at)",
 			exit: 2, says: `as in at_part=`, drop: "--partition-by at=day(at)", add: "--partition-by at_part=day(at)", rows: `[{"id":2,"at_part":"2024-01-02"}]`},

@@ -203,7 +203,7 @@ func TestAgain(t *testing.T) {
 			rows:  `[{"sku":"A1"},{"sku":"881"}]`,
 		},
 		"no-retype": {
-			steps: []step{{input: `{"fee":4}`}, {input: `{"fee":4.5}`, flags: appending, exit: 4, says: "fee"}},
+			steps: []step{{input: `{"fee":4}`}, {input: `{"fee":"free"}`, flags: appending, exit: 4, says: "fee"}},
 			rows:  `[{"fee":4}]`,
 		},
 		"new-field-goes-last": {

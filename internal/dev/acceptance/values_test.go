@@ -20,7 +20,7 @@ func TestValuesAsProducersWriteThem(t *testing.T) {
 			steps: []step{
 				{input: `{"a":"2024/11/03","b":"3 Nov 2024","c":"03/Nov/2024:19:41:30 +0100","s":"x"}`, flags: "--partition-by h=hour(c)"},
 				{input: `{"a":"Nov 4, 2024","c":"2024-11-03 19:41:30.5 UTC","s":"3 Nov 2024"}`, flags: appending},
-				{input: `{"a":"4 Nov 2024 01:00 +0100"}`, flags: appending, exit: 4, says: "would lose its time of day"},
+				{input: `{"a":"4 Nov 2024 01:00 +0100"}`, flags: appending + " --max-rewrite 1B", exit: 4, says: "--column 'a timestamp'"},
 			},
 			types: []string{"a date", "b date", "c timestamp"}, rows: `[{"a":"2024-11-03","s":"x"},{"a":"2024-11-04","s":"3 Nov 2024"}]`,
 		},
