@@ -39,7 +39,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	command := strings.Replace(strings.TrimSpace(page.Blocks[0].Text), "go run ./cmd/", "", 1) + " > result.json"
+	command := strings.Replace(strings.TrimSpace(page.Blocks[0].Text), "go run ./cmd/", "", 1)
 	printed, err := record(command)
 	if err != nil {
 		return err
