@@ -46,6 +46,18 @@ func TestRenamesKeepKeysAndDropsLast(t *testing.T) {
 	})
 }
 
+func TestAColumnThatTookAnothersNameIsDroppedAlone(t *testing.T) {
+	everywhere(t, func(p *place) {
+		p.add(nil, `{"id":1,"price":"old","price_v2":10}`)
+		renamed := p.alter(loader.AlterOptions{Rename: []string{"price=price_old", "price_v2=price"}})
+		p.equal("changes", asJSON(renamed.SchemaChanges),
+			`[{"what":"rename","path":"price_old","from":"price","to":"price_old"},{"what":"rename","path":"price","from":"price_v2","to":"price"}]`)
+		p.alter(loader.AlterOptions{Drop: []string{"price"}})
+		p.add(nil, `{"id":2,"price":"new","price_v2":20}`)
+		p.wantRows(`{id:1,price_old:"old"} {id:2,price_old:"new"}`)
+	})
+}
+
 func TestAlterLayout(t *testing.T) {
 	everywhere(t, func(p *place) {
 		p.add(nil, `{"p":"x","a":2}`, `{"p":"y","a":3}`)

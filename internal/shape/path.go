@@ -138,6 +138,13 @@ func (p path) spellings(fields []schema.Field) ([]path, error) {
 			}
 			names = append(names, name)
 		}
+		// After renames, the column's name may be the key of another column, which must keep its values.
+		holdsName := func(f schema.Field) bool {
+			return slices.ContainsFunc(f.Keys, func(key string) bool { return schema.ColumnName(key) == step })
+		}
+		if len(field.Keys) > 0 && !holdsName(*field) && slices.ContainsFunc(siblings, holdsName) {
+			names = names[1:]
+		}
 		var longer []path
 		for _, start := range paths {
 			for _, name := range names {

@@ -196,7 +196,7 @@ func TestOnlyAnInferredTypeWidens(t *testing.T) {
 		tb.load(`{"v":1}`)
 		fix(tb)
 		found, rejects := tb.load(`{"v":1.5}`)
-		if len(found.Widened) > 0 || len(rejects) != 1 || !strings.HasSuffix(rejects[0].Remedy, "run "+alter+" --column 'v decimal(38,1)'") {
+		if len(found.Widened) > 0 || len(rejects) != 1 || !strings.HasSuffix(rejects[0].Remedy, "run "+alter+" --column 'v decimal(38,19)'") {
 			t.Errorf("%s: widens %v, and rejects %+v", name, found.Widened, rejects)
 		}
 	}

@@ -76,8 +76,10 @@ func (s *Shredder) holder(n *node, token []byte) schema.Type {
 		// No decimal holds it, and a double may not hold the values that are stored.
 		return schema.Type{Kind: schema.String}
 	case integer:
-		// A double may not hold the bigints that are stored.
+		// A double may not hold the bigints that are stored. The type will be a declared one,
+		// which never widens, so it gets all the places that are left.
 		whole = max(whole, limit.BigIntDigits)
+		scale = max(scale, limit.DecimalDigits-whole)
 	case t.Kind == schema.Decimal && n.declared && t.Precision == limit.DecimalDigits:
 		// Such a precision stands for "as large as may be", and says nothing of the values.
 		scale = max(scale, t.Scale)

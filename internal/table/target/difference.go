@@ -2,7 +2,6 @@ package target
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -73,26 +72,26 @@ func fieldDifferences(path string, from, to schema.Type) (differences []Differen
 	return differences
 }
 
-// formerNames has the old name of each field of to that from has too. A field that
-// takes over the JSON keys of one whose name is gone has been renamed.
+// formerNames has the old name of each field of to that from has too. A renamed field keeps its
+// JSON keys and may take another's name, so keys are matched before names.
 func formerNames(from, to schema.Type) map[string]string {
-	names, gone := make(map[string]string, len(to.Fields)), map[string]schema.Field{}
-	for _, f := range from.Fields {
-		gone[f.Name] = f
-	}
-	for _, f := range to.Fields {
-		if _, stays := gone[f.Name]; stays {
-			names[f.Name] = f.Name
-			delete(gone, f.Name)
+	keysOf := func(f schema.Field) string {
+		if len(f.Keys) == 0 {
+			return f.Name
 		}
+		return strings.Join(f.Keys, "\x00")
 	}
-	for _, f := range to.Fields {
-		if names[f.Name] != "" || len(f.Keys) == 0 {
-			continue
+	names, taken := make(map[string]string, len(to.Fields)), map[string]bool{}
+	for _, identity := range []func(schema.Field) string{keysOf, func(f schema.Field) string { return f.Name }} {
+		free := map[string]string{}
+		for _, f := range from.Fields {
+			if !taken[f.Name] {
+				free[identity(f)] = f.Name
+			}
 		}
-		for name, old := range gone {
-			if slices.Equal(old.Keys, f.Keys) || len(old.Keys) == 0 && slices.Equal(f.Keys, []string{name}) {
-				names[f.Name] = name
+		for _, f := range to.Fields {
+			if old, found := free[identity(f)]; found && names[f.Name] == "" && !taken[old] {
+				names[f.Name], taken[old] = old, true
 			}
 		}
 	}
