@@ -54,6 +54,7 @@ func TestAColumnThatTookAnothersNameIsDroppedAlone(t *testing.T) {
 			`[{"what":"rename","path":"price_old","from":"price","to":"price_old"},{"what":"rename","path":"price","from":"price_v2","to":"price"}]`)
 		p.alter(loader.AlterOptions{Drop: []string{"price"}})
 		p.add(nil, `{"id":2,"price":"new","price_v2":20}`)
+		p.compact(loader.CompactOptions{}) // The rows are read from the files, which Iceberg has not rewritten.
 		p.wantRows(`{id:1,price_old:"old"} {id:2,price_old:"new"}`)
 	})
 }
