@@ -166,6 +166,10 @@ func TestALoadNamesCompactAmongManySmallFiles(t *testing.T) {
 
 // TestARewriteThatDiesAtAnyRequestLosesNothing cuts the process off at each of its requests in turn.
 func TestARewriteThatDiesAtAnyRequestLosesNothing(t *testing.T) {
+	stride := 1
+	if testing.Short() {
+		stride = 7
+	}
 	rewrites := map[string]func(*place, loader.Config) error{
 		"compact": func(p *place, config loader.Config) error {
 			_, err := loader.Compact(p.Context(), config, loader.CompactOptions{})
@@ -188,7 +192,7 @@ func TestARewriteThatDiesAtAnyRequestLosesNothing(t *testing.T) {
 				if name == "widen" {
 					want = `{p:"a",n:1} {p:"a",n:3.5} {p:"b",n:2}`
 				}
-				for fatal, died := 0, true; died && !p.Failed(); fatal++ {
+				for fatal, died := 0, true; died && !p.Failed(); fatal += stride {
 					// The second try waits out the lease of the first, which takes no time in a bubble.
 					synctest.Test(p.T, func(t *testing.T) {
 						p := &place{T: t, config: p.config, fake: fakeaws.Start(t, fakeaws.Options{})}

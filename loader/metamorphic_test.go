@@ -3,7 +3,6 @@ package loader_test
 import (
 	"flag"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -140,9 +139,7 @@ func TestSettingsNeverChangeTheResult(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := outcome(t, config, earlier, func(twoPasses loader.Config) (loader.Result, error) {
-			if twoPasses.Workers = 1; twoPasses.InferRows == 0 {
-				twoPasses.InferRows = math.MaxInt32
-			}
+			twoPasses.Workers = 1 // The whole input fits in the head, so nothing is guessed.
 			return loader.Load(t.Context(), twoPasses, piped(records...))
 		})
 		for way := range 3 {
