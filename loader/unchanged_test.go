@@ -50,7 +50,8 @@ func TestOnlyADeclaredTypeChangesAValue(t *testing.T) {
 		{`[1]`, `["007"]`, `[7]`, `["007"]`},
 		{`true`, `"FALSE"`, `false`, `"FALSE"`},
 		{`1.5`, `"1.10"`, `1.1`, `"1.10"`},
-		{`1.5`, `9007199254740993.0`, `9.007199254740992e+15`, `"9007199254740993.0"`},
+		// No decimal holds the first value, so the column cannot widen.
+		{`1e+300`, `9007199254740993.0`, `9.007199254740992e+15`, `"9007199254740993.0"`},
 	} {
 		t.Run(c.later, func(t *testing.T) {
 			inBothFormats(t, func(t *testing.T, config loader.Config) {
@@ -58,7 +59,7 @@ func TestOnlyADeclaredTypeChangesAValue(t *testing.T) {
 				mustLoad(t, config, first)
 				_, err := loader.Load(t.Context(), config, piped(later))
 				bad, ok := errors.AsType[*loader.RecordError](err)
-				if !ok || len(advisedColumns(bad.Remedy)) != 2 || !strings.Contains(bad.Remedy, "load into a new table") {
+				if !ok || len(advisedColumns(bad.Remedy)) != 2 || !strings.Contains(bad.Remedy, "run athenaload alter") {
 					t.Fatalf("got %v, want a bad record with two remedies", err)
 				}
 				wantRowsInAnyOrder(t, config.Location, "{v:"+c.first+"}")
