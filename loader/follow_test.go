@@ -130,7 +130,7 @@ func TestFollowingOutlastsAnOutageAtAnyRequest(t *testing.T) {
 
 func TestWrongSettingsForFollowing(t *testing.T) {
 	for words, config := range map[string]loader.Config{
-		"append or upsert": {IfExists: loader.Overwrite}, "--load-id": {LoadID: "x"}, "without --only-new": {OnlyNew: true},
+		"append, upsert or scd2": {IfExists: loader.Overwrite}, "--load-id": {LoadID: "x"}, "without --only-new": {OnlyNew: true},
 	} {
 		mustFail(t, <-follow(t, inNewFolder(t, config), time.Second, piped(`{"a":1}`)).done, loader.ErrConfig, words)
 	}

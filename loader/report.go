@@ -33,6 +33,9 @@ func newResult(r run.Report) Result {
 		Columns: []Column{}, PartitionKeys: []Column{}, DDL: r.DDL, QueryID: r.QueryID, Warnings: orEmpty(r.Warnings), VerifiedRows: r.VerifiedRows,
 		SchemaChanges: schemaChanges(r.Changes), Removed: (*Replaces)(r.Removed), Replaces: (*Replaces)(r.Replaces), Preview: (*Preview)(r.Preview),
 	}
+	if m := r.Merged; m != nil && r.Status == run.Loaded {
+		result.Inserted, result.Updated, result.Deleted, result.Stale = &m.Inserted, &m.Updated, &m.Deleted, &m.Stale
+	}
 	for _, f := range r.Definition.Stored(r.Traits) {
 		result.Columns = append(result.Columns, Column{Name: f.Name, Type: f.Type.String(), Comment: f.Comment})
 	}

@@ -35,6 +35,12 @@ type Result struct {
 	Rejected int64 `json:"rejected"`
 	// Filtered counts the records for which Source or JQ gave no row.
 	Filtered int64 `json:"filtered"`
+	// Inserted, Updated and Deleted count the rows that an [Upsert] changed, or the versions that an [SCD2] load began for a new key,
+	// began after another, and closed. Stale counts the records that changed no row. They are nil for other loads.
+	Inserted *int64 `json:"inserted,omitempty"`
+	Updated  *int64 `json:"updated,omitempty"`
+	Deleted  *int64 `json:"deleted,omitempty"`
+	Stale    *int64 `json:"stale,omitempty"`
 	// Inputs counts the files and objects that were read, and SkippedInputs those that OnlyNew or Since left out.
 	Inputs        int `json:"inputs"`
 	SkippedInputs int `json:"skipped_inputs"`

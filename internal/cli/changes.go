@@ -5,17 +5,27 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 )
 
 // changes says what a commit took out of the table, and how it changed its definition.
 func (c *console) changes(result loader.Result) {
+	if result.Stale != nil {
+		c.outcome(fmt.Sprintf("Inserted %s, updated %s and deleted %s; %s changed no row", words.Plural(*result.Inserted, "row"),
+			humanize.Comma(*result.Updated), humanize.Comma(*result.Deleted), words.Plural(*result.Stale, "stale record")))
+	}
 	if r := result.Removed; r != nil && r.Files > 0 {
 		c.outcome("Removed " + describeFiles(r.Files, r.Bytes, r.Partitions) + " that the table had before")
 	}
 	if r := result.Rewritten; r != nil && r.Files > 0 {
-		c.outcome("Rewrote " + describeFiles(r.Files, r.Bytes, r.Partitions) + " that held a narrower type")
+		reason := " that held a narrower type"
+		if result.Stale != nil {
+			reason = " that the table had before" // A merge also rewrites small files, and those that have lost much.
+		}
+		c.outcome("Rewrote " + describeFiles(r.Files, r.Bytes, r.Partitions) + reason)
 	}
 	for _, sentence := range describeChanges(result.SchemaChanges) {
 		c.outcome(sentence)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,11 +97,11 @@ func TestDescribeFindsTheTableFormat(t *testing.T) {
 	}
 }
 
-func TestNestedKeyIsRefused(t *testing.T) {
+func TestAKeyMayBeAStructsField(t *testing.T) {
 	upsert := []string{"--table-format", "iceberg", "--if-exists", "upsert", "--key", "s.id"}
 	for _, more := range [][]string{nil, {"--schema", writeFile(t, "s struct<id:int>")}} {
-		r := piping(`{"s":{"id":1}}`).want(t, exitConfig, localTable(t)("load", append(more, upsert...)...)...)
-		contains(t, r.stderr, "--key s.id", "top-level column")
+		r := piping(`{"s":{"id":1}} {"s":{"id":1}}`).want(t, 0, localTable(t)("load", slices.Concat(more, upsert, []string{"--json"})...)...)
+		contains(t, r.stdout, `"inserted":1`, `"stale":1`)
 	}
 	piping(`{"s.id":1,"s":{"id":2}}`).want(t, 0, localTable(t)("load", append(upsert[:5], "s_id")...)...)
 }

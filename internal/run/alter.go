@@ -135,7 +135,7 @@ func (s *Session) redefine(old rewrite.Table, a Alteration) (rewrite.Change, err
 	if err != nil {
 		return change, err
 	}
-	if err := cmp.Or(d.chooseCodec(), d.reachSources(), d.alterProvenance(edited), d.alterShaping(edited, a)); err != nil {
+	if err := cmp.Or(d.chooseCodec(), d.reachSources(), d.alterProvenance(edited), d.alterMerging(edited), d.alterShaping(edited, a)); err != nil {
 		return change, err
 	}
 	if change.To, err = d.define(edited.Root.Fields); err != nil {

@@ -39,7 +39,7 @@ func (s Settings) checkNotEmpty(count job.Count) error {
 	if count.Rows == 0 && s.IfExists == target.Overwrite && !s.AllowEmpty {
 		return fmt.Errorf("the input has no rows (%d bad records), so the overwrite would empty the table; if that is meant, add --allow-empty", count.Rejected)
 	}
-	return nil
+	return s.checkSnapshot(count)
 }
 
 // commit makes the change, and reports what came of it.

@@ -28,10 +28,11 @@ type declared struct {
 	definition target.Definition
 	schema     *declare.Schema
 	// extra is addExtra if the records have a say in the schema.
-	extra   string
-	times   scalar.TimeFormats
-	key     []keyColumn
-	shaping *shape.Plan
+	extra string
+	times scalar.TimeFormats
+	// identity is the key and then the sequence, in a load that merges.
+	identity []keyColumn
+	shaping  *shape.Plan
 	// newDrops are the paths to drop that the table does not remember yet.
 	newDrops []string
 	// loadedAt is the time that --provenance gives every row.
@@ -41,27 +42,6 @@ type declared struct {
 	alter string
 	// widener is nil unless the load may widen the table's types.
 	widener *widener
-}
-
-// keyColumn is a column of an upsert's key.
-type keyColumn struct {
-	name string
-	// given is how the settings spell it, which may be its JSON key.
-	given string
-}
-
-func parseKey(names []string) ([]keyColumn, error) {
-	var key []keyColumn
-	for _, name := range names {
-		if len(name) > 2 && name[0] == '`' && name[len(name)-1] == '`' {
-			name = name[1 : len(name)-1]
-		} else if strings.Contains(name, ".") {
-			return nil, fault.Config("--key %s: a key is a top-level column, not a path; copy a nested value to the top of each record, "+
-				"or for one JSON key that has a dot in it, write --key '`%[1]s`'", name)
-		}
-		key = append(key, keyColumn{schema.ColumnName(name), name})
-	}
-	return key, nil
 }
 
 // parseDeclarations finds the mistakes that no table could make right.
@@ -74,7 +54,7 @@ func parseDeclarations(s Settings) (*declared, error) {
 	if d.definition.PartitionKeys, err = partition.Parse(strings.Join(s.PartitionBy, ",")); err != nil {
 		return nil, fault.Config("--partition-by %w", err)
 	}
-	if d.key, err = parseKey(s.Key); err != nil {
+	if _, err := parseKeySettings(s); err != nil {
 		return nil, err
 	}
 	if err := checkShaping(s); err != nil {
@@ -148,6 +128,9 @@ func (d *declared) layOver(traits target.Traits, table *target.Definition) error
 			return err
 		}
 	}
+	if err := d.chooseMerging(table); err != nil {
+		return err
+	}
 	d.schema.Widen(d.widening())
 	return cmp.Or(d.chooseCodec(), d.reachSources(), d.chooseSortOrder(), d.chooseShaping(former))
 }
@@ -156,11 +139,12 @@ func (d *declared) layOver(traits target.Traits, table *target.Definition) error
 func (d *declared) widening() declare.Widening {
 	w := declare.Widening{Alter: d.alter, Fixed: true, Sampled: d.settings.InferRows > 0}
 	for _, key := range d.definition.PartitionKeys {
-		w.Keep = append(w.Keep, key.Source)
+		// A table may have been made by deletes alone, which say nothing of this column.
+		if d.definition.Remembered.DeleteWhen == "" || !d.isPlaceholder(strings.Join(key.Source, ".")) {
+			w.Keep = append(w.Keep, key.Source)
+		}
 	}
-	for _, column := range d.key {
-		w.Keep = append(w.Keep, []string{column.name})
-	}
+	w.Keep = append(w.Keep, d.keptByMerging()...)
 	if d.definition.Remembered.Provenance {
 		for _, column := range provenanceColumns {
 			w.Keep = append(w.Keep, []string{column.Name})
@@ -252,10 +236,10 @@ func (d *declared) chooseCodec() error {
 	return nil
 }
 
-// reachSources makes sure that the fields which partitions and an upsert's key come from are in the schema.
+// reachSources makes sure that the fields which partitions, the key and the sequence come from are in the schema.
 func (d *declared) reachSources() error {
-	for _, column := range d.key {
-		if err := d.reach("--key", []string{column.name}); err != nil {
+	for _, column := range d.identity {
+		if err := d.reach(column.flag, column.names()); err != nil {
 			return err
 		}
 	}
@@ -323,13 +307,4 @@ func (d *declared) tick() int64 { return int64(d.traits.Precision / time.Microse
 
 func (d *declared) newTree() *infer.Tree {
 	return infer.New(infer.Options{Declared: d.schema, Tick: d.tick(), Times: d.times, OmitNulls: d.settings.NullColumns == omitNulls, Reserved: d.reserved()})
-}
-
-// withRequiredKey returns the fields as records must fill them: a row without its key has no identity.
-func (d *declared) withRequiredKey(fields []schema.Field) []schema.Field {
-	fields = slices.Clone(fields)
-	for _, column := range d.key {
-		fields[fieldpath.Index(fields, column.name)].Required = true
-	}
-	return fields
 }

@@ -69,20 +69,15 @@ func (s *Session) request(ctx context.Context) (target.Request, error) {
 		CreateDatabase: c.CreateDatabase, Projection: c.Projection, Force: c.Force, SingleWriter: c.SingleWriter, ReadOnly: c.readOnly(),
 		Connection: s.process.Connection, PartSize: c.MultipartSize, Memory: s.budget.Uploads, TempDir: s.process.TempDir, Logger: s.logger,
 	}
-	key, err := parseKey(c.Key)
-	if err != nil {
-		return request, err
-	}
-	for _, column := range key {
-		request.Key = append(request.Key, column.name)
-	}
 	if c.Rejects != "" {
 		request.Protected = []string{c.Rejects}
 	}
 	if location.Parse(c.Location).OnS3() {
+		var err error
 		request.Client, err = s.connection.open(ctx)
+		return request, err
 	}
-	return request, err
+	return request, nil
 }
 
 // openTable applies the guards, which need to know what the load reads, and finds the table.

@@ -34,7 +34,9 @@ func (s *Session) Follow(ctx context.Context, interval time.Duration, inputs []I
 	case interval <= 0:
 		return report, fault.Config("--follow needs the time between commits, such as 30s")
 	case !s.settings.adds():
-		return report, fault.Config("--follow needs --if-exists append or upsert, which keep the rows of its earlier commits")
+		return report, fault.Config("--follow needs --if-exists append, upsert or scd2, which keep the rows of its earlier commits")
+	case s.settings.DeleteMissing:
+		return report, fault.Config("--delete-missing needs a full snapshot in one load, and --follow cuts its input into many")
 	case s.settings.LoadID != "":
 		return report, fault.Config("--follow commits many times, so one --load-id cannot name them; leave it out, or use --label")
 	case streams && (len(inputs) > 1 || s.settings.OnlyNew):

@@ -73,7 +73,7 @@ func (s *Session) look(ctx context.Context, report *Report) (target.Table, desti
 	if err != nil {
 		return nil, destination{}, err
 	}
-	request.Mode, request.Key, request.LoadID, request.Projection, request.ReadOnly = target.Append, nil, "", false, true
+	request.Mode, request.LoadID, request.Projection, request.ReadOnly = target.Append, "", false, true
 	if request.Register == target.RegisterAthena {
 		request.Register = target.RegisterGlue // Only a new table needs Athena, and a place for its query results.
 	}

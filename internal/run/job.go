@@ -159,7 +159,7 @@ func (s *Session) joinJob(ctx context.Context, plan job.Plan, multipartSize int6
 func (to destination) jobFormat() (target.JobFormat, error) {
 	format, takesJobs := to.format.(target.JobFormat)
 	remove := to.request.Change().Remove
-	if !takesJobs || len(remove.Key) > 0 || remove.Scope == target.AddedPartitions && !to.format.Traits().ShardsPartitions {
+	if !takesJobs || to.request.Mode.Merges() || remove.Scope == target.AddedPartitions && !to.format.Traits().ShardsPartitions {
 		return nil, fault.Config("--if-exists %s cannot be cut into shards with --table-format %s; use athenaload load", to.request.Mode, to.format.Name())
 	}
 	return format, nil

@@ -77,6 +77,8 @@ func (d *declared) checkFound(found infer.Schema, count job.Count) error {
 	switch {
 	case d.extra != addExtra || (d.hasRecordFields(found) && len(found.Unseen) == 0):
 		return nil
+	case count.Rows > 0 && count.Deletes == count.Rows:
+		return nil // Deletes have no other fields than their key and sequence.
 	case count.Rows > 0 && len(found.Unseen) > 0:
 		return unseenError(found.Unseen[0], found.Fields)
 	case count.Rejected > 0 && count.Rows == 0:
@@ -103,18 +105,6 @@ func unseenError(path string, fields []schema.Field) error {
 func (d *declared) define(fields []schema.Field) (target.Definition, error) {
 	definition := d.definition
 	definition.Fields, definition.PartitionKeys = schema.StructOf(fields...).Clone().Fields, slices.Clone(definition.PartitionKeys)
-	for _, column := range d.key {
-		// Taking the wrong column for the key would delete rows.
-		name, given := column.name, column.given
-		holder := slices.IndexFunc(fields, func(f schema.Field) bool { return slices.Contains(f.Keys, given) })
-		if given != name && holder >= 0 && fields[holder].Name != name {
-			return definition, fault.Config("--key %q would name the column %s, but that JSON key goes to %s; give the name of the column that is meant, "+
-				"and for a new table declare it with --column \"NAME TYPE KEYS ('KEY')\"", given, name, fields[holder].Name)
-		}
-		if err := d.checkSource("--key", name, fields[fieldpath.Index(fields, name)].Type); err != nil {
-			return definition, err
-		}
-	}
 	for _, key := range definition.Remembered.SortBy {
 		if source, _ := fieldpath.Find(fields, key.Path); source != nil {
 			if err := d.checkSource("--sort-by", strings.Join(key.Path, "."), source.Type); err != nil {
@@ -142,5 +132,5 @@ func (d *declared) define(fields []schema.Field) (target.Definition, error) {
 			key.Type = source.Type
 		}
 	}
-	return definition, nil
+	return definition, d.checkIdentity(&definition)
 }

@@ -68,7 +68,7 @@ func (l *load) runUntilDone(ctx context.Context) (Report, error) {
 }
 
 // adds reports whether the load only adds to whatever the table holds, so that no racing change makes it wrong.
-func (s Settings) adds() bool { return s.IfExists == target.Append || s.IfExists == target.Upsert }
+func (s Settings) adds() bool { return s.IfExists == target.Append || s.IfExists.Merges() }
 
 func (l *load) runsAgainAfter(err error) bool {
 	widens := l.widener != nil && l.widener.listed
@@ -156,6 +156,10 @@ func (l *load) readAndCommit(ctx context.Context, to destination, table target.T
 	}
 	s.describe(report, r.declared, rows)
 	change := to.request.Change()
+	if rows.merging != nil {
+		defer rows.merging.Close()
+		rows.merging.amend(ctx, &change, report)
+	}
 	if err := s.stageWidening(ctx, rows.layout.rewriting, stage, &change, report); err != nil {
 		return errors.Join(err, stage.Abort(ctx))
 	}

@@ -81,7 +81,7 @@ func (s *Session) rememberSince(ctx context.Context, to destination, table targe
 	if chosen.since.IsZero() || definition == nil || s.settings.readOnly() {
 		return nil
 	}
-	to.request.Mode, to.request.Key, to.request.LoadID = target.Append, nil, ""
+	to.request.Mode, to.request.LoadID = target.Append, ""
 	table, err := to.format.Open(ctx, to.request)
 	if err != nil {
 		return err
@@ -151,7 +151,7 @@ func (sel *selector) sift(ctx context.Context, in *sources, journal target.Journ
 // judge takes a file, skips it, or leaves it for its digest to decide.
 func (sel *selector) judge(ctx context.Context, found input.Found, records []target.Input) error {
 	const digestsAtOnce = 1024
-	if len(records) > 1 && sel.session.settings.IfExists == target.Upsert {
+	if len(records) > 1 && sel.session.settings.IfExists.Merges() {
 		// The rows of a file's later bytes have replaced those of its earlier ones.
 		records = records[:1]
 	}

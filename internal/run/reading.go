@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/athenaload/athenaload/internal/columns/infer"
@@ -63,15 +62,16 @@ func (s *Session) newReading(ctx context.Context, sources *input.List, d *declar
 		rejects: newRejects(s.process.TempDir), closeInput: sync.OnceValue(reader.Close),
 	}
 	r.pipeline = pipeline.Pipeline{
-		Reader: reader, Cancel: cancel, Workers: s.budget.Workers, Rules: d.routeRules(), OnRejects: r.onRejects,
+		Reader: reader, Cancel: cancel, Workers: s.budget.Workers, Rules: d.routeRules(), OnRejects: r.onRejects, Deletes: d.deletes(),
 		Shape: d.shaping, Reading: ctx,
 		Declared: shred.Options{
 			Fields: d.withRequiredKey(d.schema.Fields()), Table: d.schema.Table, Tick: d.tick(), Times: d.times,
 			ORC: d.definition.Format == writers.ORC, StopAtReject: s.settings.OnError == stopOnError,
-			Fills: d.provenanceFills(), Supplied: d.schema.Supplied, Widening: d.schema.Widening, RoundDecimals: s.settings.RoundDecimals,
+			Fills: d.provenanceFills(), Supplied: d.schema.Supplied, Identity: d.identityPaths(), Widening: d.schema.Widening, RoundDecimals: s.settings.RoundDecimals,
 		},
 		OnChunk: func(tally *pipeline.Tally) {
 			r.tally.Rows, r.tally.Rejected, r.tally.Filtered = tally.Rows, tally.Rejected, tally.Filtered
+			r.tally.Deletes = tally.Deletes
 			r.enter(r.phase)
 		},
 	}
@@ -123,8 +123,8 @@ func (r *reading) onRejects(found []pipeline.RecordError, before int64) error {
 	s := r.declared.settings
 	for i := range found {
 		bad, number := (*RecordError)(&found[i]), before+int64(i)+1
-		if bad.Value == "" && slices.ContainsFunc(r.declared.key, func(c keyColumn) bool { return c.name == bad.Path }) {
-			bad.Remedy = "check the name in --key, or give the record a value there"
+		if remedy := r.declared.remedyForMissing(bad.Path); bad.Value == "" && remedy != "" {
+			bad.Remedy = remedy
 		}
 		switch {
 		case s.OnError == stopOnError:

@@ -63,6 +63,8 @@ type Report struct {
 
 	// Filtered counts the records that shaping turned into no row.
 	Filtered int64
+	// Merged is set by an upsert or a load of a history.
+	Merged *Merged
 	// Rewritten counts the table's own files that were read and written anew.
 	Rewritten *target.Replaced
 	// Expired counts the earlier states of the table that were dropped.

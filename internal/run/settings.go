@@ -123,7 +123,7 @@ func (s Settings) withDefaults() (Settings, error) {
 	s.MultipartSize = cmp.Or(s.MultipartSize, 10*mebibyte)
 	s.MaxPartitions = cmp.Or(s.MaxPartitions, 100_000)
 	err := cmp.Or(
-		choose("--if-exists", &s.IfExists, target.Error, target.Ignore, target.Overwrite, target.Append, target.OverwritePartitions, target.Upsert),
+		choose("--if-exists", &s.IfExists, target.Error, target.Ignore, target.Overwrite, target.Append, target.OverwritePartitions, target.Upsert, target.SCD2),
 		choose("--format", &s.Format, "", writers.Parquet, writers.ORC),
 		choose("--extra-fields", &s.ExtraFields, "", dropExtra, addExtra, rejectExtra),
 		choose("--null-columns", &s.NullColumns, nullsAsString, omitNulls),
@@ -181,12 +181,16 @@ func checkTogether(s Settings, p Process) error {
 		problem = "--rejects needs --on-error route"
 	case s.OnError == stopOnError && s.MaxErrors > 0:
 		problem = "--max-errors needs --on-error discard or route"
-	case s.IfExists == target.Upsert && len(s.Key) == 0:
-		problem = "--if-exists upsert needs --key, the columns that identify a row"
-	case s.IfExists != target.Upsert && len(s.Key) > 0:
-		problem = "--key needs --if-exists upsert"
-	case s.OnlyNew && s.IfExists != target.Append && s.IfExists != target.Upsert:
-		problem = "--only-new needs --if-exists append or upsert, which keep the rows of the files that were loaded before"
+	case !s.IfExists.Merges() && len(s.Key) > 0:
+		problem = "--key needs --if-exists upsert or scd2"
+	case !s.IfExists.Merges() && (len(s.SequenceBy) > 0 || s.DeleteWhen != ""):
+		problem = "--sequence-by and --delete-when need --if-exists upsert or scd2"
+	case s.DeleteMissing && s.IfExists != target.SCD2:
+		problem = "--delete-missing needs --if-exists scd2"
+	case s.DeleteMissing && (s.OnlyNew || !s.Since.IsZero()):
+		problem = "--delete-missing needs a full snapshot, and --only-new and --since may leave some of its files out"
+	case s.OnlyNew && !s.adds():
+		problem = "--only-new needs --if-exists append, upsert or scd2, which keep the rows of the files that were loaded before"
 	case s.OnChanged != "" && !s.OnlyNew:
 		problem = "--on-changed needs --only-new"
 	default:
@@ -208,7 +212,7 @@ func checkTempDir(folder string) error {
 // checkTraits finds the settings that the table's format cannot follow.
 func (s Settings) checkTraits(traits target.Traits) error {
 	switch {
-	case len(s.Key) > 0 && !traits.RemovesRows:
+	case s.IfExists.Merges() && !traits.RemovesRows:
 		return fault.Config("--if-exists %s needs an Iceberg table, since Athena cannot change the rows of a Hive table; "+
 			"load into a new table with --table-format iceberg", s.IfExists)
 	case s.Projection && !traits.Projects:

@@ -91,10 +91,13 @@ func (d *declared) checkJobKey(l layout) error {
 
 // checkDrops refuses to drop what rows are placed by, and warns of the table's columns that a given path leaves empty.
 func (d *declared) checkDrops() error {
-	for _, column := range d.key {
-		if d.shaping.Drops([]string{column.name}) {
-			return fault.Config("--drop takes %s, which --key needs; to hide its values, hash them with --jq", column.name)
+	for _, column := range d.identity {
+		if d.shaping.Drops(column.names()) {
+			return fault.Config("--drop takes %s, which %s needs; to hide its values, hash them with --jq", column.path, column.flag)
 		}
+	}
+	if deletes := d.deletes(); deletes != nil && d.shaping.Drops(deletes.Path) {
+		return fault.Config("--drop takes %s, which --delete-when needs; leave it out of --drop", strings.Join(deletes.Path, "."))
 	}
 	for _, key := range d.definition.PartitionKeys {
 		if d.shaping.Drops(key.Source) {

@@ -24,11 +24,16 @@ type staged struct {
 	bytes  int64
 	// partitions is empty for a table that has none.
 	partitions []target.Partition
+	// merging is set for an upsert or a history.
+	merging *merging
 }
 
 // stage encodes the whole input into staged files. If it fails, nothing stays staged.
 // With a guess it checks the layout on the way, and fails with errWrongGuess if a record goes beyond it.
 func (s *Session) stage(ctx context.Context, r *reading, table target.Table, l layout, guess *pipeline.Guess, report *Report) (target.Stage, staged, error) {
+	if s.settings.IfExists.Merges() {
+		return s.stageMerge(ctx, r, table, l, guess)
+	}
 	definition, traits := l.plan.Definition, r.declared.traits
 	stored := definition.Stored(traits)
 	sortBy, err := output.SortColumns(definition, stored)

@@ -26,12 +26,15 @@ func (s *Session) verify(ctx context.Context, to destination, outcome target.Out
 		return fault.Mark(fault.ErrPending, fmt.Errorf("the load is committed, but --verify could not count its rows: %w", err))
 	}
 	report.VerifiedRows = &total
-	// An upsert keeps only the last record of each key.
-	if total == report.Rows || len(to.request.Key) > 0 && total > 0 && total < report.Rows {
+	written := report.Rows
+	if report.Merged != nil {
+		written = report.Merged.written
+	}
+	if total == written {
 		return nil
 	}
 	return fault.Mark(fault.ErrPending, fmt.Errorf("the load is committed, but Athena counts %d of its %d rows; "+
-		"unless another load has replaced them, check the table's partitions and projection", total, report.Rows))
+		"unless another load has replaced them, check the table's partitions and projection", total, written))
 }
 
 func countRows(ctx context.Context, request target.Request, files []string) (total int64, _ error) {

@@ -12,7 +12,7 @@ import (
 
 // checkChange applies the guards that do not depend on the table's state.
 func (t *openTable) checkChange(ctx context.Context) error {
-	if len(t.change.Remove.Key) > 0 {
+	if t.change.Notes.Mode.Merges() {
 		return fault.Config("--if-exists %s needs --table-format iceberg: a Hive table cannot replace single rows", t.change.Notes.Mode)
 	}
 	return t.CheckSurroundings(ctx, site.Use{Claims: t.overwrites(), RunsDDL: t.Request.Register == target.RegisterAthena})

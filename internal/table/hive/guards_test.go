@@ -77,7 +77,7 @@ func TestRefusals(t *testing.T) {
 		words  string
 		forced bool // whether --force lifts the refusal
 	}{
-		"upsert":           {nil, byP(target.Upsert).with(func(r *target.Request) { r.Key = []string{"a"} }), "--table-format iceberg", false},
+		"upsert":           {nil, byP(target.Upsert), "--table-format iceberg", false},
 		"a view":           {changed(func(t *glueTable) { t.TableType = aws.String("VIRTUAL_VIEW") }), replace, "view", false},
 		"Iceberg":          {changed(func(t *glueTable) { t.Parameters["table_type"] = "ICEBERG" }), replace, "Iceberg", false},
 		"buckets":          {changed(func(t *glueTable) { t.StorageDescriptor.BucketColumns = []string{"a"} }), add, "bucketed", false},

@@ -160,7 +160,7 @@ func (s *stage) decide(ctx context.Context, change target.Change) (decision, err
 	}
 	// The table was opened, and the files were placed and named, for the request's change.
 	t := *s.table
-	if change.Remove.Scope != t.change.Remove.Scope || len(change.Remove.Key)+len(change.Add) > 0 {
+	if change.Remove.Scope != t.change.Remove.Scope || len(change.Remove.Rows)+len(change.Add) > 0 {
 		return decision{}, errors.New("a stage cannot commit a job's files, or remove rows or a scope that its table was not opened for")
 	}
 	t.change = change

@@ -65,8 +65,8 @@ func leftovers(err error) string {
 }
 
 func (st *stage) commit(ctx context.Context, change target.Change) (target.Outcome, error) {
-	if !slices.Equal(change.Remove.Key, st.change.Remove.Key) || len(change.Remove.Key) > 0 && len(change.Add) > 0 {
-		return target.Outcome{}, errors.New("rows can be replaced only by the key that the stage began with, and only with rows that it saw")
+	if len(change.Remove.Rows) > 0 && change.Conditions.Unchanged == nil {
+		return target.Outcome{}, errors.New("rows can be removed only on condition that their files are unchanged")
 	}
 	if err := st.uploads.Wait(ctx); err != nil {
 		return target.Outcome{}, err
@@ -148,7 +148,9 @@ func (st *stage) attempt(ctx context.Context, change target.Change, number int) 
 	}
 	outcome.SmallFiles = d.smallFiles(ctx, d.loadedPartitions)
 	for _, file := range st.ledger.files {
-		outcome.Files = append(outcome.Files, st.Objects.URL(file.Key))
+		if !file.rewritten || st.onlyRewrites(change) {
+			outcome.Files = append(outcome.Files, st.Objects.URL(file.Key))
+		}
 	}
 	slices.Sort(outcome.Files)
 	return outcome, nil
@@ -175,6 +177,11 @@ type draft struct {
 func (st *stage) writeDraft(ctx context.Context, base sighting, d *draft, attempt string) (skip target.Skip, err error) {
 	if d.former, err = describe(base.table); err != nil {
 		return "", st.conflict(err)
+	}
+	if ranges := d.change.Conditions.Unchanged; ranges != nil {
+		if err := st.checkUnchanged(ctx, base, *ranges); err != nil {
+			return "", err
+		}
 	}
 	var next *metadata.Table
 	if d.change.Notes.Undoes != 0 {

@@ -238,7 +238,7 @@ func appendValues(keys [][]byte, vectors []column.Vector, slots []int) {
 			case index < 0:
 				keys[row] = append(keys[row], 0)
 			case v.Layout == column.Text:
-				keys[row] = appendText(append(keys[row], 1), v.Text(index))
+				keys[row] = append(appendWord(append(keys[row], 1), int64(len(v.Text(index)))), v.Text(index)...)
 			case v.Layout == column.DoubleWord:
 				keys[row] = appendWord(appendWord(append(keys[row], 1), v.Words[2*index]), v.Words[2*index+1])
 			default:
@@ -246,6 +246,10 @@ func appendValues(keys [][]byte, vectors []column.Vector, slots []int) {
 			}
 		}
 	}
+}
+
+func appendWord(key []byte, word int64) []byte {
+	return binary.BigEndian.AppendUint64(key, uint64(word))
 }
 
 // readDeletes visits the rows of a position delete file.

@@ -79,7 +79,7 @@ type icebergSite struct {
 
 func (f Format) connect(request target.Request) (*icebergSite, error) {
 	forUploads := request
-	forUploads.Memory -= keyMemory(request) + ledgerMemory(request)
+	forUploads.Memory -= ledgerMemory(request)
 	objects, err := open.At(forUploads, request.Location)
 	if err != nil {
 		return nil, err
@@ -97,14 +97,7 @@ func (f Format) connect(request target.Request) (*icebergSite, error) {
 	return s, nil
 }
 
-// keyMemory and ledgerMemory are the parts of Request.Memory that uploads do not get.
-func keyMemory(request target.Request) int64 {
-	if len(request.Change().Remove.Key) > 0 {
-		return request.Memory / 2
-	}
-	return 0
-}
-
+// ledgerMemory is the part of Request.Memory that uploads do not get.
 func ledgerMemory(request target.Request) int64 { return request.Memory / 16 }
 
 // version is the table at one moment. Its table is nil if there was none.

@@ -92,6 +92,9 @@ func (s *icebergSite) manifestsOfAll(ctx context.Context, snapshots []metadata.S
 	})
 }
 
+// concurrentReads is how many manifests are held at once.
+const concurrentReads = 4
+
 // eachURL visits the manifests' live files, one at a time.
 func (s *icebergSite) eachURL(ctx context.Context, manifests map[string]iceberg.ManifestFile, mayBeGone bool, visit func(url string)) error {
 	var mu sync.Mutex

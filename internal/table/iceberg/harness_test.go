@@ -20,6 +20,7 @@ import (
 	"github.com/athenaload/athenaload/athena"
 	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
+	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/internal/write/datafile"
@@ -135,7 +136,7 @@ type job struct {
 func (w *world) request(j job) target.Request {
 	r := target.Request{
 		Database: fakeaws.Database, Table: "t", Location: w.location, Mode: j.mode, Register: w.register,
-		Key: []string{"id"}, Memory: 1 << 20, TempDir: os.TempDir(),
+		Memory: 1 << 20, TempDir: os.TempDir(),
 	}
 	if w.fake != nil {
 		r.Connection = w.fake.Connection("client" + j.client)
@@ -208,9 +209,17 @@ const rowsPerFile = 700
 type staged struct {
 	target.Stage
 	change target.Change
+	// again is set for an upsert, which a load stages anew after a conflict.
+	again func(context.Context) (target.Outcome, error)
 }
 
-func (s *staged) commit(ctx context.Context) (target.Outcome, error) { return s.Commit(ctx, s.change) }
+func (s *staged) commit(ctx context.Context) (target.Outcome, error) {
+	outcome, err := s.Commit(ctx, s.change)
+	if s.again != nil && errors.Is(err, fault.ErrConflict) && !errors.Is(err, fault.ErrPending) && !errors.Is(err, target.ErrInputsTaken) {
+		return s.again(ctx)
+	}
+	return outcome, err
+}
 
 // stage does all of a load but its commit. It returns no stage for a load that is skipped.
 func (w *world) stage(ctx context.Context, j job) (*staged, target.Skip, error) {
@@ -232,13 +241,22 @@ func (w *world) stage(ctx context.Context, j job) (*staged, target.Skip, error) 
 	if err != nil {
 		return nil, "", err
 	}
+	var again func(context.Context) (target.Outcome, error)
+	if j.mode == target.Upsert {
+		again = func(ctx context.Context) (target.Outcome, error) { return w.try(ctx, j) }
+		if err := j.supersede(ctx, table.State(), plan.Definition, &change); err != nil {
+			return nil, "", err
+		}
+	}
 	stage, err := table.Begin(ctx, plan.Definition)
 	if err != nil {
 		return nil, "", err
 	}
 	err = j.write(ctx, stage, plan.Definition)
 	if err == nil && j.rewrites {
-		change.Remove.Files, err = rewriteAll(ctx, table.State(), stage, plan.Definition)
+		state := table.State()
+		state.Contents, change.Remove.Rows = withoutRows{state.Contents, change.Remove.Rows}, nil
+		change.Remove.Files, err = rewriteAll(ctx, state, stage, plan.Definition)
 	}
 	if err != nil {
 		_ = stage.Abort(ctx)
@@ -251,7 +269,7 @@ func (w *world) stage(ctx context.Context, j job) (*staged, target.Skip, error) 
 	if j.onlyNew {
 		change.Conditions.NewInputs = new(table.State().Journal.Newest())
 	}
-	return &staged{stage, change}, "", nil
+	return &staged{stage, change, again}, "", nil
 }
 
 func inputsOf(paths []string) target.Inputs {
@@ -269,7 +287,6 @@ func inputsOf(paths []string) target.Inputs {
 
 func (j job) write(ctx context.Context, stage target.Stage, d target.Definition) error {
 	var regions []string
-	var ids []uint32
 	rowsOf := map[string][]string{}
 	for _, row := range j.rows {
 		region := ""
@@ -280,12 +297,6 @@ func (j job) write(ctx context.Context, stage target.Stage, d target.Definition)
 			regions = append(regions, region)
 		}
 		rowsOf[region] = append(rowsOf[region], row)
-		ids = append(ids, uint32(slices.Index(regions, region)))
-	}
-	if observer, ok := stage.(target.RowObserver); ok {
-		if err := observer.Observe(j.batch(d, j.rows), ids); err != nil {
-			return err
-		}
 	}
 	encoder, err := encode.New(d.Format, d.Compression, datafile.Options{Fields: d.Fields, Iceberg: true})
 	if err != nil {

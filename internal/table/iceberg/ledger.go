@@ -19,9 +19,6 @@ type stagedFile struct {
 	Partition []partition.Value `json:"partition,omitempty"`
 	Stats     datafile.Stats    `json:"stats"`
 
-	// An upsert finds a row's file by these.
-	partitionID uint32
-	sequence    int
 	// rewritten marks a file of rows that the table had already.
 	rewritten bool
 	// sortOrderID is zero unless the rows are in one of the table's orders.

@@ -93,23 +93,6 @@ func TestUpsertsAgreeWithAMapInLittleMemory(t *testing.T) {
 	}
 }
 
-func TestUpsertByTextAndSeveralColumns(t *testing.T) {
-	w, long := local(t), strings.Repeat("k", 300)
-	byText := func(r *target.Request) { r.Key = rows("region", "value") }
-	w.load(job{mode: target.Append, flat: true, rows: rows("1 a bc", "2 ab c", "3 a bc", "4 z "+long+"1", "5 z "+long+"2")})
-	w.load(job{mode: target.Upsert, rows: rows("6 a bc", "7 z "+long+"2"), change: byText})
-	w.holds("2 ab c", "4 z "+long+"1", "6 a bc", "7 z "+long+"2")
-}
-
-func TestUpsertByAColumnThatOldFilesLack(t *testing.T) {
-	w := local(t)
-	w.load(job{mode: target.Append, rows: rows("1 eu a")})
-	for _, row := range rows("2 eu a", "3 us a") {
-		w.load(job{mode: target.Upsert, rows: rows(row), extra: rows("x"), change: func(r *target.Request) { r.Key = rows("x") }})
-	}
-	w.holds("1 eu a", "3 us a a")
-}
-
 func TestUpsertDropsAFileThatLosesItsLastRowAndReadsNoneOutOfRange(t *testing.T) {
 	w := remote(t, target.RegisterGlue)
 	w.load(job{mode: target.Append, rows: rows("1 eu a", "2 eu b", "900 us z")})

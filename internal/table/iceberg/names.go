@@ -96,7 +96,10 @@ func requireJournal(table *metadata.Table) error {
 
 func (n names) store(table *metadata.Table) error {
 	n.Version = namesVersion
-	if n.Journal || !n.Remembered.IsZero() {
+	// A release that knows no key is given one with each upsert, and so loads rightly without it.
+	binding := n.Remembered
+	binding.Key = nil
+	if n.Journal || !binding.IsZero() {
 		n.Version = rememberedVersion
 	}
 	text, err := json.Marshal(n)

@@ -57,7 +57,7 @@ func (s *icebergSite) open(ctx context.Context) (*table, error) {
 	if found.table != nil {
 		t.since = found.table.LastSequenceNumber
 		t.contents = &contents{table: t, deletions: &deletions{icebergSite: s, table: found.table}}
-		t.state.Contents = t.contents
+		t.state.Contents, t.state.Keyed = t.contents, t.contents
 	}
 	t.state.Definition, err = describe(found.table)
 	switch {

@@ -60,8 +60,8 @@ func (t *table) check(d target.Definition) error {
 		return fault.Config("partition projection is for Hive tables, and Iceberg tracks its partitions itself; leave out --projection")
 	case d.Compression == writers.LZO:
 		return fault.Config("Athena does not read LZO in Iceberg tables; choose another --compression")
-	case len(t.change.Remove.Key) > 0 && d.Format != writers.Parquet:
-		return fault.Config("an upsert needs a Parquet table, and this one is ORC")
+	case t.change.Notes.Mode.Merges() && d.Format != writers.Parquet:
+		return fault.Config("--if-exists %s needs a Parquet table, and this one is ORC", t.change.Notes.Mode)
 	}
 	// iceberg-go cannot make the Avro schema of a manifest with two.
 	var decimal *partition.Key
@@ -80,9 +80,6 @@ func (t *table) check(d target.Definition) error {
 		}
 	}
 	_, err := partitionFields(d)
-	if err == nil && len(t.change.Remove.Key) > 0 {
-		_, err = keyColumns(d.Fields, t.change.Remove.Key)
-	}
 	return err
 }
 
@@ -146,23 +143,4 @@ func (t *table) checkRemembered(table *metadata.Table, ours target.Remembered) e
 		return errors.New("it remembers other settings, such as --sort-by or --extra-fields")
 	}
 	return err
-}
-
-// keyColumns returns the positions of an upsert's key columns.
-func keyColumns(fields []schema.Field, names []string) ([]int, error) {
-	positions := make([]int, len(names))
-	for i, name := range names {
-		positions[i] = indexOfName(fields, name)
-		if positions[i] < 0 {
-			known := make([]string, len(fields))
-			for j, f := range fields {
-				known[j] = f.Name
-			}
-			return nil, fault.Config("--key %q is not a column; the columns are %.200s", name, strings.Join(known, ", "))
-		}
-		if t := fields[positions[i]].Type; t.Nested() || t.Kind == schema.Float || t.Kind == schema.Double {
-			return nil, fault.Config("--key %q is of type %s, which cannot identify a row; choose another column, or another type with --column", name, t.Kind)
-		}
-	}
-	return positions, nil
 }

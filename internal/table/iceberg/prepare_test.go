@@ -130,15 +130,12 @@ func TestPrepareRefusesWhatIcebergCannotHold(t *testing.T) {
 	lzo := declare(t, columns)
 	lzo.Compression = writers.LZO
 	for words, d := range map[string]target.Definition{
-		"LZO":                     lzo,
-		"cannot take hour of":     declare(t, columns, key("h", partition.Hour, 0, "day")),
-		"cannot take bucket[4]":   declare(t, columns, key("h", partition.Bucket, 4, "id")),
-		"keep only the finer":     declare(t, columns, key("y", partition.Year, 0, "day"), key("m", partition.Month, 0, "day")),
-		"both decimals":           declare(t, columns, key("a", partition.Identity, 0, "a"), key("b", partition.Identity, 0, "b")),
-		"primitive type":          declare(t, columns, key("e", partition.Identity, 0, "tags", "element")),
-		`"id" is of type double`:  declare(t, columns),
-		`"id" is not a column`:    declare(t, "a int"),
-		`"id" is of type struct,`: declare(t, "id struct<a:int>"),
+		"LZO":                   lzo,
+		"cannot take hour of":   declare(t, columns, key("h", partition.Hour, 0, "day")),
+		"cannot take bucket[4]": declare(t, columns, key("h", partition.Bucket, 4, "id")),
+		"keep only the finer":   declare(t, columns, key("y", partition.Year, 0, "day"), key("m", partition.Month, 0, "day")),
+		"both decimals":         declare(t, columns, key("a", partition.Identity, 0, "a"), key("b", partition.Identity, 0, "b")),
+		"primitive type":        declare(t, columns, key("e", partition.Identity, 0, "tags", "element")),
 	} {
 		_, err := local(t).open(target.Upsert).Prepare(d)
 		wantError(t, err, fault.ErrConfig, words)

@@ -32,7 +32,7 @@ func (st *stage) record(ctx context.Context, base sighting, d *draft) error {
 		Lasting: h.lineage.commonAncestor(next),
 		Ref: journal.Ref{
 			Snapshot: snapshot.ID, Run: st.run[:jobRunLength],
-			OnlyAdds: snapshot.ParentID == nil || change.Remove.Scope == target.Nothing && len(change.Remove.Key) == 0,
+			OnlyAdds: snapshot.ParentID == nil || change.Remove.Scope == target.Nothing && change.Conditions.Unchanged == nil,
 		},
 	}
 	if st.onlyRewrites(change) {
@@ -55,7 +55,7 @@ func (st *stage) record(ctx context.Context, base sighting, d *draft) error {
 	}
 	next.Properties[journalProperty] = string(d.journal.Root())
 	wasNeeded, _ := readNames(h.table) // The table has been described, so its record is sound.
-	if wasNeeded.Journal || d.journal.HoldsInputs() || change.Notes.LoadID != "" || len(commit.Imported) > 0 {
+	if wasNeeded.Journal || d.journal.HoldsInputs() || d.journal.HoldsDeletes() || change.Notes.LoadID != "" || len(commit.Imported) > 0 {
 		if err := requireJournal(next); err != nil {
 			return err
 		}

@@ -38,14 +38,14 @@ func TestExactlyTheListedFilesAreRemoved(t *testing.T) {
 			rival: job{mode: target.Append, rows: rows("9 eu z")}, want: rows("1 eu new", "2 eu moved", "3 us new", "4 us d", "5 us e", "9 eu z"), deletes: "1",
 		},
 		"a racing upsert of other files stays": {
-			rival: job{mode: target.Upsert, rows: rows("4 eu z")}, want: rows("1 eu new", "2 eu moved", "3 us new", "4 eu z", "5 us e"), deletes: "2",
+			rival: job{mode: target.Upsert, rows: rows("4 eu z")}, want: rows("1 eu new", "2 eu moved", "3 us new", "4 eu z", "5 us e"), deletes: "1",
 		},
 		"a listed file is gone": {
 			rival: job{mode: target.OverwritePartitions, rows: rows("9 eu z")}, words: "no longer holds", want: rows("3 us new", "4 us d", "5 us e", "9 eu z"), deletes: "1",
 		},
 		"a listed file has lost a row": {
 			rival: job{mode: target.Upsert, rows: rows("2 eu z")}, words: "rows have been deleted",
-			want: rows("1 eu new", "2 eu z", "3 us new", "4 us d", "5 us e", "6 eu f"), deletes: "3",
+			want: rows("1 eu new", "2 eu z", "3 us new", "4 us d", "5 us e", "6 eu f"), deletes: "2",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -127,9 +127,9 @@ func (st *stage) checkSameDeletes(ctx context.Context, atOpen, now *inventory, f
 		case err != nil:
 			return st.conflictIfExpired(ctx, err)
 		case applies && i < len(since):
-			return st.conflict(errors.New("rows have been deleted from the files that were to be replaced"))
+			return st.conflict(errors.New("rows have been deleted from the files that were read"))
 		case applies:
-			return st.conflict(errors.New("deleted rows are back in the files that were to be replaced"))
+			return st.conflict(errors.New("deleted rows are back in the files that were read"))
 		}
 	}
 	return nil
@@ -173,7 +173,7 @@ func (d *deletions) applies(ctx context.Context, deletes, data *liveFile) (bool,
 // onlyRewrites reports whether a change leaves the table the rows that it had.
 func (st *stage) onlyRewrites(change target.Change) bool {
 	rewrites := len(change.Remove.Files) > 0 || change.Conditions.IfExists == target.Reshape || change.Notes.Mode == target.Compact
-	return rewrites && change.Notes.Undoes == 0 && change.Remove.Scope == target.Nothing && st.ledger.ownFiles() == 0
+	return rewrites && change.Conditions.Unchanged == nil && change.Notes.Undoes == 0 && change.Remove.Scope == target.Nothing && st.ledger.ownFiles() == 0
 }
 
 // isIdle reports whether an alter or a compaction would leave the table as it is.

@@ -39,11 +39,9 @@ func (st *stage) writeSnapshot(ctx context.Context, base *metadata.Table, d *dra
 	if err != nil {
 		return err
 	}
-	var emptied selector
-	if st.keys != nil {
-		if emptied, err = st.keys.supersede(ctx, w, old, listed, st.ledger.files, partitions); err != nil {
-			return err
-		}
+	superseded, err := st.writeDeletes(ctx, w, change.Remove.Rows)
+	if err != nil {
+		return err
 	}
 	sortedBy, err := sortFields(st.definition)
 	if err != nil {
@@ -57,7 +55,7 @@ func (st *stage) writeSnapshot(ctx context.Context, base *metadata.Table, d *dra
 	if err != nil {
 		return err
 	}
-	if err := w.carry(ctx, old, anyOf(inReplacedScope, listed, emptied)); err != nil {
+	if err := w.carry(ctx, old, anyOf(inReplacedScope, listed, superseded)); err != nil {
 		return err
 	}
 	list, err := w.writeList(ctx, w.table.SnapshotID, w.table.LastSequenceNumber+1)

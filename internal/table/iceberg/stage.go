@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/store"
 	"github.com/athenaload/athenaload/internal/table/site"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -20,9 +19,7 @@ type stage struct {
 	uploads    *site.Uploads
 	ledger     *ledger
 	// lease is nil for a shard: the job's own end removes what a dead shard leaves.
-	lease *lease
-	// keys is nil unless the change removes rows by key.
-	keys    *keyIndex
+	lease   *lease
 	created atomic.Int64
 	// namePrefix is a shard's number.
 	namePrefix string
@@ -37,18 +34,9 @@ type stage struct {
 func (t *table) Begin(ctx context.Context, d target.Definition) (target.Stage, error) {
 	st := t.newStage(ctx, d)
 	var err error
-	if len(t.change.Remove.Key) > 0 {
-		st.keys, err = newKeyIndex(st)
-	}
-	if err == nil {
-		st.lease, err = t.takeLease(ctx, st.run)
-	}
-	switch {
-	case err != nil:
+	if st.lease, err = t.takeLease(ctx, st.run); err != nil {
 		st.close()
 		return nil, err
-	case st.keys != nil:
-		return upsertStage{st}, nil
 	}
 	return st, nil
 }
@@ -57,21 +45,8 @@ func (t *table) newStage(ctx context.Context, d target.Definition) *stage {
 	return &stage{table: t, definition: d, run: t.newRun(), uploads: t.NewUploads(ctx), ledger: newLedger(t.Request)}
 }
 
-// upsertStage alone is a target.RowObserver, since observing costs the load some speed.
-type upsertStage struct{ *stage }
-
-// Observe notes each row's key and place.
-func (st upsertStage) Observe(batch *column.Batch, partitions []uint32) error {
-	return st.keys.observe(batch, partitions, nil)
-}
-
-// ObserveSorted is Observe for rows in the order of their sorted files. Numbers holds each row's position in the input.
-func (st upsertStage) ObserveSorted(batch *column.Batch, partitions []uint32, numbers []int64) error {
-	return st.keys.observe(batch, partitions, numbers)
-}
-
 // Create starts a data file.
-func (st *stage) Create(ctx context.Context, p target.Partition, sequence int) (target.File, error) {
+func (st *stage) Create(ctx context.Context, p target.Partition, _ int) (target.File, error) {
 	if st.lease != nil && st.lease.lost.Load() {
 		return nil, errCancelled
 	}
@@ -86,7 +61,7 @@ func (st *stage) Create(ctx context.Context, p target.Partition, sequence int) (
 	if err != nil {
 		return nil, err
 	}
-	return dataFile{upload, st.ledger, stagedFile{Key: key, Partition: p.Values, partitionID: p.ID, sequence: sequence, rewritten: p.Rewritten}}, nil
+	return dataFile{upload, st.ledger, stagedFile{Key: key, Partition: p.Values, rewritten: p.Rewritten}}, nil
 }
 
 // upload is a file on its way to the store.
@@ -159,7 +134,4 @@ func (st *stage) close() {
 		st.lease.stop()
 	}
 	_ = st.ledger.columns.Close()
-	if st.keys != nil {
-		st.keys.close()
-	}
 }

@@ -77,6 +77,11 @@ func (j *Journal) add(ctx context.Context, record Record, commit Commit) error {
 			return err
 		}
 	}
+	if notes.Deletes != nil {
+		if err := j.addDeletes(ctx, notes.Deletes); err != nil {
+			return err
+		}
+	}
 	j.root.Entries = slices.Concat([]Record{record}, j.root.Entries, commit.Imported)
 	return j.spillEntries(ctx)
 }

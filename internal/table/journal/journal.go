@@ -1,4 +1,4 @@
-// Package journal keeps a table's lasting record of its changes and of the inputs that they loaded.
+// Package journal keeps a table's lasting record of its changes, the inputs that they loaded and the keys that they deleted.
 //
 // A journal is a small root and a few segments. The table format stores the root inside
 // its own commit, so the record lands with the rows. The root holds the newest entries
@@ -40,8 +40,9 @@ type root struct {
 	// Inputs are the newest, as a segment would hold them, since a path need not be text that JSON can hold.
 	Inputs inline `json:"inputs,omitzero"`
 	// The lists of segments have the newest first.
-	EntrySegments []segment `json:"entry_segments,omitempty"`
-	InputSegments []segment `json:"input_segments,omitempty"`
+	EntrySegments  []segment `json:"entry_segments,omitempty"`
+	InputSegments  []segment `json:"input_segments,omitempty"`
+	DeleteSegments []segment `json:"delete_segments,omitempty"`
 	// Replaced names the segments that were last merged into others. They stay for the readers of earlier roots.
 	Replaced []string `json:"replaced,omitempty"`
 }
@@ -80,7 +81,7 @@ func (r root) check() error {
 	if r.From < 0 || r.From > r.Newest || !r.Undone.inOrder() {
 		return errors.New("its entries' numbers do not agree")
 	}
-	for _, s := range slices.Concat(r.EntrySegments, r.InputSegments) {
+	for _, s := range slices.Concat(r.EntrySegments, r.InputSegments, r.DeleteSegments) {
 		if number, named := numberOf(Folder + s.Name); !named || number > r.Newest {
 			return fmt.Errorf("%q cannot be one of its segments", s.Name)
 		}

@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	// maxSegments bounds each of the two lists, and so the requests that it takes to read one.
+	// maxSegments bounds each of the three lists, and so the requests that it takes to read one.
 	maxSegments = 4
 	// growth is how many times larger than the newer ones a segment must be to be left out of a merge.
 	growth = 8
 	// keptReplaced is how many segments stay after they were merged into others.
-	keptReplaced = 3 * maxSegments
+	keptReplaced = 5 * maxSegments
 )
 
 // segment is an object in Folder.
@@ -37,7 +37,7 @@ type inline struct {
 	Blocks []byte `json:"blocks"`
 }
 
-var segmentKeys = regexp.MustCompile(`^` + Folder + `_(\d{1,18})-[a-z2-7]{10}\.(?:entries|inputs)$`)
+var segmentKeys = regexp.MustCompile(`^` + Folder + `_(\d{1,18})-[a-z2-7]{10}\.(?:entries|inputs|deletes)$`)
 
 // numberOf returns the number of the entry whose commit wrote the segment at a key.
 func numberOf(key string) (number int64, isSegment bool) {
@@ -145,9 +145,9 @@ func (j *Journal) missing(ctx context.Context, s segment) error {
 			later[number] = true
 		}
 	}
-	// A replaced segment stays until keptReplaced more are replaced. This root's two lists give at most 2*maxSegments
-	// of those. Later commits wrote the rest, at most two each.
-	if len(later) > (keptReplaced-2*maxSegments)/2 {
+	// A replaced segment stays until keptReplaced more are replaced. This root's three lists give at most 3*maxSegments
+	// of those. Later commits wrote the rest, at most three each.
+	if len(later) > (keptReplaced-3*maxSegments)/3 {
 		return fault.Mark(fault.ErrConflict, errors.New(
 			"other loads changed the table's record of its loads while it was being read; nothing was changed, and the command can be run again"))
 	}

@@ -16,7 +16,7 @@ const discardGrace = 3 * time.Second
 // Segments returns, in order, the keys of the objects that the root names. Those that were lately replaced are among them.
 func (j *Journal) Segments() []string {
 	var keys []string
-	for _, s := range slices.Concat(j.root.EntrySegments, j.root.InputSegments) {
+	for _, s := range slices.Concat(j.root.EntrySegments, j.root.InputSegments, j.root.DeleteSegments) {
 		keys = append(keys, Folder+s.Name)
 	}
 	for _, name := range j.root.Replaced {
@@ -123,6 +123,9 @@ func (j *Journal) Salvage(ctx context.Context) (_ *Journal, lost []string, _ err
 	}
 	next.root.InputSegments = inputSegments
 	if next.root.EntrySegments, err = keepSound(j.root.EntrySegments); err != nil {
+		return nil, nil, err
+	}
+	if next.root.DeleteSegments, err = keepSound(j.root.DeleteSegments); err != nil {
 		return nil, nil, err
 	}
 	return next, lost, nil

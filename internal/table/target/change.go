@@ -41,8 +41,6 @@ type Removal struct {
 	Rows []FileRows
 	// Scope removes whatever is live there at the moment of the commit.
 	Scope Scope
-	// Key removes each row that has the same values in these columns as a later one.
-	Key []string
 	// StatesBefore, if set, drops the table's earlier states from before that time, with the files that only they use.
 	StatesBefore time.Time
 }
@@ -120,12 +118,10 @@ func (r Request) Change() Change {
 		change.Conditions.IfExists, change.Remove.Scope = Redefine, WholeTable
 	case Alter:
 		change.Conditions.IfExists = Reshape
-	case Append, SCD2, Undo, Compact:
+	case Append, Upsert, SCD2, Undo, Compact:
 		change.Conditions.IfExists = Extend
 	case OverwritePartitions:
 		change.Conditions.IfExists, change.Remove.Scope = Extend, AddedPartitions
-	case Upsert:
-		change.Conditions.IfExists, change.Remove.Key = Extend, r.Key
 	}
 	return change
 }

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 
 	"github.com/athenaload/athenaload/athena"
-	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/write/datafile"
 	"github.com/athenaload/athenaload/partition"
 )
@@ -44,9 +43,7 @@ type Request struct {
 	Location string
 	Mode     Mode
 	// Register is RegisterNone for a local folder.
-	Register Register
-	// Key names the columns that identify a row, for Upsert.
-	Key           []string
+	Register      Register
 	LoadID, Label string
 
 	CreateDatabase, Projection, Force, SingleWriter bool
@@ -60,7 +57,7 @@ type Request struct {
 	Client     *athena.Client
 	Connection athena.Connection
 	PartSize   int64
-	// Memory bounds what uploads, and an upsert's keys, hold together.
+	// Memory bounds what the table format holds, its uploads included.
 	Memory  int64
 	TempDir string
 	Logger  *slog.Logger
@@ -148,14 +145,6 @@ type File interface {
 	// Finish ends the file and adds it to the stage. Its upload may go on in the
 	// background; a later Create, or Commit, then reports a failure.
 	Finish(datafile.Stats) error
-}
-
-// RowObserver is a Stage that needs to see the rows, as an upsert does.
-type RowObserver interface {
-	// Observe is called for each batch in input order, with each row's
-	// Partition.ID (nil if unpartitioned). A partition's files, in sequence, hold
-	// its rows in this order. Neither argument may be kept.
-	Observe(batch *column.Batch, partitions []uint32) error
 }
 
 // Outcome is what a commit did.

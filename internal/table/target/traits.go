@@ -19,7 +19,7 @@ type Traits struct {
 	Compression writers.Compression
 	// Promotes says that a declared type may widen a column without a rewrite of its files.
 	Promotes bool
-	// RemovesRows says that a change may remove rows by key.
+	// RemovesRows says that a change may remove single rows.
 	RemovesRows bool
 	// KeepsStates says that the table's earlier states stay readable until they expire.
 	KeepsStates bool

@@ -140,11 +140,6 @@ func (w *worker) Prepare(ids []uint32) (err error) {
 
 func (w *worker) Deliver() (err error) {
 	o := w.output
-	if observer, ok := o.Stage.(target.RowObserver); ok {
-		if err := observer.Observe(w.batch, w.ids); err != nil {
-			return err
-		}
-	}
 	if !o.Partitioned {
 		w.batch, err = o.add(o.live[0], w.batch)
 		return err

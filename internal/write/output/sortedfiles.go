@@ -3,7 +3,6 @@ package output
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"golang.org/x/sync/semaphore"
@@ -19,18 +18,9 @@ const (
 	sortedGroupRows  = 50_000
 )
 
-// sortedObserver is a target.RowObserver that can follow a sorted load.
-type sortedObserver interface {
-	// ObserveSorted is Observe for rows in the order of the files, with the stored
-	// fields only. Numbers holds each row's position in the input.
-	ObserveSorted(batch *column.Batch, partitions []uint32, numbers []int64) error
-}
-
 // sortedFiles writes rows that come partition after partition. Their row groups are encoded in the background.
 type sortedFiles struct {
 	*sorting
-	observer sortedObserver
-	ids      []uint32
 	// lane is the current partition's, and groupRows and groupBytes measure its pile.
 	lane       *lane
 	groupRows  int
@@ -42,24 +32,15 @@ type sortedFiles struct {
 	capacity int64
 }
 
-func newSortedFiles(s *sorting) (*sortedFiles, error) {
+func newSortedFiles(s *sorting) *sortedFiles {
 	o := s.output
 	f := &sortedFiles{sorting: s, piece: column.NewBatch(s.fields), capacity: o.Budget.Group * int64(o.Budget.Groups) * 3 / 2}
 	f.room = semaphore.NewWeighted(f.capacity)
-	if s.numberColumn > 0 {
-		var ok bool
-		if f.observer, ok = o.Stage.(sortedObserver); !ok {
-			return nil, errors.New("this kind of load cannot write sorted files; this is a bug in athenaload, and nothing was committed")
-		}
-	}
-	return f, nil
+	return f
 }
 
 // add is a rowsort.Consumer.
 func (f *sortedFiles) add(batch *column.Batch) (*column.Batch, error) {
-	if err := f.observe(batch); err != nil {
-		return nil, err
-	}
 	if f.partitionColumn == 0 {
 		return f.addTo(0, batch)
 	}
@@ -81,20 +62,7 @@ func (f *sortedFiles) add(batch *column.Batch) (*column.Batch, error) {
 	return batch, nil
 }
 
-func (f *sortedFiles) observe(batch *column.Batch) error {
-	if f.observer == nil {
-		return nil
-	}
-	if f.partitionColumn > 0 {
-		f.ids = f.ids[:0]
-		for _, id := range batch.Columns[f.partitionColumn].Words {
-			f.ids = append(f.ids, uint32(id))
-		}
-	}
-	return f.observer.ObserveSorted(f.storedPart(batch), f.ids, batch.Columns[f.numberColumn].Words)
-}
-
-// storedPart returns a view of the batch without the columns that sorting added.
+// storedPart returns a view of the batch without the column that sorting added.
 func (f *sortedFiles) storedPart(batch *column.Batch) *column.Batch {
 	return &column.Batch{Rows: batch.Rows, Columns: batch.Columns[:len(f.output.Stored)]}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/run/pipeline"
-	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/internal/write/datafile"
 	"github.com/athenaload/athenaload/internal/write/rowsort"
 	"github.com/athenaload/athenaload/schema"
@@ -15,15 +14,14 @@ import (
 // sorting sorts the rows of all partitions together, with the partition as the first key.
 type sorting struct {
 	output *Output
-	// fields are the stored ones, and then those of partitionColumn and numberColumn.
+	// fields are the stored ones, and then that of partitionColumn.
 	fields []schema.Field
-	// These are the columns of each row's partition and of its position in the input, or zero if not needed.
-	partitionColumn, numberColumn int
-	memory                        int64
-	sorter                        *rowsort.Sorter
+	// partitionColumn holds each row's partition. It is zero if there are none.
+	partitionColumn int
+	memory          int64
+	sorter          *rowsort.Sorter
 	// run gathers the rows to sort next. Its held counts the sorter's overhead too.
-	run       pile
-	delivered int64
+	run pile
 	// spilling holds a token while the run before it is being sorted and spilled.
 	spilling chan struct{}
 }
@@ -33,11 +31,8 @@ func newSorting(o *Output) *sorting {
 	s.memory = max(o.Budget.Sort, o.Budget.Group)
 	by := o.SortBy
 	if o.Partitioned {
-		s.partitionColumn = s.addColumn()
+		s.partitionColumn, s.fields = len(s.fields), append(s.fields, schema.Field{Type: schema.Type{Kind: schema.BigInt}})
 		by = append([]datafile.SortColumn{{Path: []int{s.partitionColumn}}}, by...)
-	}
-	if _, observes := o.Stage.(target.RowObserver); observes {
-		s.numberColumn = s.addColumn()
 	}
 	s.sorter = rowsort.New(rowsort.Options{
 		Fields: s.fields, By: by, Memory: s.memory, BatchSize: max(1, min(1<<20, o.Budget.Group/8)),
@@ -45,11 +40,6 @@ func newSorting(o *Output) *sorting {
 	})
 	o.batches.limit = s.memory
 	return s
-}
-
-func (s *sorting) addColumn() int {
-	s.fields = append(s.fields, schema.Field{Type: schema.Type{Kind: schema.BigInt}})
-	return len(s.fields) - 1
 }
 
 func (s *sorting) worker() pipeline.SinkWorker {
@@ -75,24 +65,16 @@ func (w *sortingWorker) Prepare(ids []uint32) error {
 	for i, field := range w.output.stored {
 		w.view.Columns[i] = w.batch.Columns[field]
 	}
-	w.fillColumn(w.partitionColumn, func(row int) int64 { return int64(ids[row]) })
-	// Deliver adds the number of the batch's first row.
-	w.fillColumn(w.numberColumn, func(row int) int64 { return int64(row) })
+	if w.partitionColumn > 0 {
+		v := &w.view.Columns[w.partitionColumn]
+		v.Truncate(0)
+		for row := range w.view.Rows {
+			v.Words = append(v.Words, int64(ids[row]))
+			v.Mark(row)
+		}
+	}
 	w.presorter.Sort(w.sorted, w.view)
 	return nil
-}
-
-// fillColumn sets the values of an added column, unless it is not needed.
-func (w *sortingWorker) fillColumn(index int, value func(row int) int64) {
-	if index == 0 {
-		return
-	}
-	v := &w.view.Columns[index]
-	v.Truncate(0)
-	for row := range w.view.Rows {
-		v.Words = append(v.Words, value(row))
-		v.Mark(row)
-	}
 }
 
 func (w *sortingWorker) Deliver() error {
@@ -100,13 +82,6 @@ func (w *sortingWorker) Deliver() error {
 	if w.sorted.Rows == 0 {
 		return context.Cause(o.ctx)
 	}
-	if w.numberColumn > 0 {
-		numbers := w.sorted.Columns[w.numberColumn].Words
-		for i := range numbers {
-			numbers[i] += w.delivered
-		}
-	}
-	w.delivered += int64(w.sorted.Rows)
 	w.run.held += w.sorter.Overhead(w.sorted)
 	w.sorted = o.keep(&w.run, w.sorted)
 	if w.run.held < w.memory {
@@ -143,10 +118,8 @@ func (s *sorting) finish() error {
 		return err
 	}
 	o.batches.drain()
-	files, err := newSortedFiles(s)
-	if err == nil {
-		err = s.sorter.Finish(o.ctx, s.run.take(), files.add)
-	}
+	files := newSortedFiles(s)
+	err := s.sorter.Finish(o.ctx, s.run.take(), files.add)
 	if err == nil {
 		err = files.flush(true)
 	}

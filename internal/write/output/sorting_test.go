@@ -11,7 +11,6 @@ import (
 
 	parquetgo "github.com/parquet-go/parquet-go"
 
-	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/dev/columntest"
 	"github.com/athenaload/athenaload/internal/run/pipeline"
 	"github.com/athenaload/athenaload/internal/table/target"
@@ -29,14 +28,13 @@ type sortedRow struct {
 	Number int64 `parquet:"number,optional"`
 }
 
-// keepingStage keeps each partition's files in sequence, and the rows that it observes.
+// keepingStage keeps each partition's files in sequence.
 type keepingStage struct {
 	target.Stage
 	// failAt is the sequence of a file that cannot be created, if it is positive.
-	failAt   int
-	mu       sync.Mutex
-	files    map[uint32][]*keptFile
-	observed map[uint32][]sortedRow
+	failAt int
+	mu     sync.Mutex
+	files  map[uint32][]*keptFile
 }
 
 type keptFile struct {
@@ -61,28 +59,13 @@ func (s *keepingStage) Create(_ context.Context, p target.Partition, sequence in
 	return s.files[p.ID][sequence], nil
 }
 
-func (s *keepingStage) Observe(*column.Batch, []uint32) error {
-	return errors.New("rows were observed before they were sorted")
-}
-
-func (s *keepingStage) ObserveSorted(batch *column.Batch, partitions []uint32, numbers []int64) error {
-	for row, number := range numbers {
-		var id uint32
-		if partitions != nil {
-			id = partitions[row]
-		}
-		s.observed[id] = append(s.observed[id], sortedRow{batch.Columns[0].Words[row], number})
-	}
-	return nil
-}
-
 const sortedFileSize = 40 << 10
 
 // writeSorted loads random rows into a table that is sorted by its partition column, and then by a descending key.
 // It returns each partition's rows in input order.
 func writeSorted(t *testing.T, stage *keepingStage, partitionCount, rows int) (map[uint32][]sortedRow, error) {
 	t.Helper()
-	stage.files, stage.observed = map[uint32][]*keptFile{}, map[uint32][]sortedRow{}
+	stage.files = map[uint32][]*keptFile{}
 	number := schema.Type{Kind: schema.BigInt}
 	d := target.Definition{Fields: []schema.Field{{Name: "key", Type: number}, {Name: "number", Type: number}}}
 	d.Remembered.SortBy = []target.SortKey{{Path: []string{"key"}, Descending: true}}
@@ -158,8 +141,8 @@ func TestAPartitionsFilesFollowEachOtherInOrder(t *testing.T) {
 				}
 				got, files = append(got, rows...), files+1
 			}
-			if !slices.Equal(got, want) || !slices.Equal(stage.observed[id], want) {
-				t.Fatalf("%+v: the %d rows in partition %d, or the %d observed, are not its %d in order", c, len(got), id, len(stage.observed[id]), len(want))
+			if !slices.Equal(got, want) {
+				t.Fatalf("%+v: the %d rows in partition %d are not its %d in order", c, len(got), id, len(want))
 			}
 		}
 		if files < c.leastFiles || len(stage.files) != len(input) {

@@ -1,0 +1,166 @@
+package merge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+
+	"github.com/athenaload/athenaload/internal/columns/column"
+)
+
+// winner is the event that stands at one sequence of a key.
+type winner struct {
+	place
+	kind   eventKind
+	digest digest
+	// isLoaded is set for one of the load's records, and replaces if a row of a history gives way to it.
+	isLoaded, replaces bool
+	sequence, validTo  []byte
+}
+
+// judge goes through the events of one key after another.
+type judge struct {
+	*Merge
+	loaded, stored *events
+	// now is Options.Now as an ordered value, and layout that of the sequence's first column.
+	now    []byte
+	layout column.Layout
+
+	key []byte
+	// previous is the key's latest winner so far, and hadRow is set if the table has a row of the key.
+	previous winner
+	hadRow   bool
+	// Winners' bytes go to the two buffers in turn, since previous must outlast the next sequence.
+	sequences [2][]byte
+	turn      int
+	record    []byte
+	err       error
+}
+
+func (m *Merge) judge(ctx context.Context) error {
+	loaded, stored, err := m.sortedBoth(ctx)
+	if err != nil {
+		return err
+	}
+	j := &judge{Merge: m, loaded: loaded, stored: stored, now: orderedTime(m.Now.UnixMicro())}
+	if m.sequenced {
+		first := m.columns.sequence[0].reader(column.NewBatch(m.columns.fields))
+		j.layout = first.vector().Layout
+	}
+	for j.err == nil && (loaded.more() || m.DeleteMissing && stored.more()) {
+		if !stored.more() || loaded.more() && bytes.Compare(loaded.key, stored.key) <= 0 {
+			j.judgeKey()
+			continue
+		}
+		if m.DeleteMissing {
+			j.end(stored.place, j.now)
+			m.counts.Deleted++
+		}
+		stored.next()
+	}
+	return cmp.Or(j.err, loaded.cursor.Err(), stored.cursor.Err())
+}
+
+// judgeKey takes all the events of the load's next key.
+func (j *judge) judgeKey() {
+	j.key, j.previous, j.hadRow = append(j.key[:0], j.loaded.key...), winner{}, false
+	for j.loaded.isOf(j.key) || j.stored.isOf(j.key) {
+		least := j.loaded.sequence
+		if !j.loaded.isOf(j.key) || j.stored.isOf(j.key) && bytes.Compare(j.stored.sequence, least) < 0 {
+			least = j.stored.sequence
+		}
+		j.turn = 1 - j.turn
+		j.sequences[j.turn] = append(j.sequences[j.turn][:0], least...)
+		j.follow(j.winnerAt(j.sequences[j.turn]))
+	}
+	if !j.history {
+		j.count(j.previous, j.hadRow)
+	}
+	j.keep(j.previous, nil)
+}
+
+// winnerAt takes the key's events of one sequence. The latest to arrive wins, unless it only repeats what stands.
+// A row is later than a remembered delete, which would otherwise have removed it.
+func (j *judge) winnerAt(sequence []byte) winner {
+	var standing, latest winner
+	for s := j.stored; s.isAt(j.key, sequence); s.next() {
+		if standing.kind == rowEvent && standing.place != s.place {
+			j.follow(standing) // An append or another engine has repeated the key.
+		}
+		standing = winner{place: s.place, kind: s.kind, digest: s.digest, sequence: sequence, validTo: bytes.Clone(s.validTo)}
+		j.hadRow = j.hadRow || s.kind == rowEvent
+	}
+	for l := j.loaded; l.isAt(j.key, sequence); l.next() {
+		latest = winner{place: l.place, kind: l.kind, digest: l.digest, sequence: sequence, isLoaded: true}
+	}
+	switch {
+	case latest.kind == noEvent || latest.kind == standing.kind && latest.digest == standing.digest:
+		return standing
+	case standing.kind != rowEvent:
+	case j.history && j.sequenced:
+		j.end(standing.place, nil)
+		latest.replaces = true
+	default:
+		j.follow(standing)
+	}
+	return latest
+}
+
+// follow lets a winner end the one before it.
+func (j *judge) follow(next winner) {
+	switch previous := j.previous; {
+	case j.history && j.sequenced:
+		j.count(next, previous.kind == rowEvent || next.replaces)
+		j.keep(previous, firstOrdered(next.sequence, j.layout))
+	case j.history:
+		j.count(next, previous.kind == rowEvent)
+		j.keep(previous, j.now)
+	case previous.kind == rowEvent && !previous.isLoaded:
+		j.end(previous.place, nil)
+	}
+	j.previous = next
+}
+
+// keep makes a winner last, up to an ordered value or with nil for good.
+func (j *judge) keep(w winner, until []byte) {
+	switch {
+	case w.isLoaded && w.kind == rowEvent:
+		j.kept[w.position>>6] |= 1 << (w.position & 63)
+		j.changes = true
+		if until != nil {
+			j.end(w.place, until)
+		}
+	case w.isLoaded && j.sequenced:
+		j.newDeletes++
+		j.record = appendDelete(j.record[:0], j.key, w.sequence)
+		j.err = cmp.Or(j.err, j.deletes.Add(j.record))
+	// A version only ever gets shorter, so one that was purged from a history leaves its gap.
+	case w.kind == rowEvent && until != nil && (len(w.validTo) == 0 || bytes.Compare(until, w.validTo) < 0):
+		j.end(w.place, until)
+	}
+}
+
+// end gives a row a ValidTo, or with nil removes it.
+func (j *judge) end(at place, validTo []byte) {
+	if at.file > 0 && validTo != nil {
+		j.files[at.file-1].closes++
+	}
+	j.changes = true
+	j.record = append(at.append(j.record[:0]), validTo...)
+	j.err = cmp.Or(j.err, j.endings.Add(j.record))
+}
+
+// count notes what a winner does, which follows a row or none.
+func (j *judge) count(w winner, followsRow bool) {
+	switch {
+	case !w.isLoaded || w.kind == deleteEvent && !followsRow:
+		return
+	case w.kind == deleteEvent:
+		j.counts.Deleted++
+	case followsRow:
+		j.counts.Updated++
+	default:
+		j.counts.Inserted++
+	}
+	j.counts.Stale--
+}
