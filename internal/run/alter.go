@@ -249,6 +249,9 @@ func (d *declared) alterShaping(edited declare.Edited, a Alteration) error {
 	own := &d.definition.Remembered
 	own.Source = replaceSetting(own.Source, strings.ToLower(a.Source))
 	own.JQ = replaceSetting(own.JQ, strings.TrimSpace(a.JQ))
+	if a.Source != "" {
+		own.SourceTable = "" // Giving the source again is how a renamed table is accepted.
+	}
 	if a.JQ != "" {
 		own.HMACCheck = "" // Giving the program again is how a new key is accepted.
 	}

@@ -128,6 +128,9 @@ func (d *declared) layOver(traits target.Traits, table *target.Definition) error
 			return err
 		}
 	}
+	if err := d.takeChangeEvents(former); err != nil {
+		return err
+	}
 	if err := d.chooseMerging(table); err != nil {
 		return err
 	}

@@ -267,6 +267,9 @@ func (p planner) writeShards(ctx context.Context, table target.Table, plan *job.
 	if err != nil {
 		return err
 	}
+	if err := d.checkJobSource(); err != nil {
+		return err
+	}
 	if d.definition.Remembered.Provenance {
 		plan.LoadedAt = d.loadedAt
 	}

@@ -50,7 +50,7 @@ func (s *Session) newReading(ctx context.Context, sources *input.List, d *declar
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	options := s.inputOptions(ctx)
-	options.Spool, options.Envelope = rereads, d.shaping.Envelope()
+	options.Spool, options.Envelope = rereads || d.shaping.SeeksTable(), d.shaping.Envelope()
 	options.HoldsNoData = func(path string) bool { return shape.HoldsNoData(d.definition.Remembered.Source, path) }
 	reader, err := input.NewReader(ctx, sources, options)
 	if err != nil {
@@ -72,6 +72,7 @@ func (s *Session) newReading(ctx context.Context, sources *input.List, d *declar
 		OnChunk: func(tally *pipeline.Tally) {
 			r.tally.Rows, r.tally.Rejected, r.tally.Filtered = tally.Rows, tally.Rejected, tally.Filtered
 			r.tally.Deletes = tally.Deletes
+			d.definition.Remembered.SourceTable = d.shaping.SourceTable()
 			r.enter(r.phase)
 		},
 	}
@@ -152,7 +153,7 @@ func (e RecordError) clone() *RecordError {
 // infer finds the schema of the records within the limit, and within InferRows.
 func (r *reading) infer(ctx context.Context, limit shred.Limit) (infer.Schema, error) {
 	if r.declared.extra != addExtra {
-		return infer.Schema{Fields: r.declared.schema.Fields()}, nil
+		return infer.Schema{Fields: r.declared.schema.Fields()}, r.seekSourceTable(ctx)
 	}
 	tree, err := r.observe(ctx, limit)
 	if err != nil {

@@ -45,6 +45,7 @@ func (d *declared) chooseShaping(table *target.Definition) error {
 	key := os.Getenv(hmacKeyVariable)
 	d.shaping, err = shape.New(shape.Options{
 		Source: own.Source, Drop: own.Drop, JQ: own.JQ, HMACKey: key, Times: d.times, Fields: d.schema.Root.Fields, Closed: d.extra == rejectExtra,
+		SourceTable: own.SourceTable, History: own.History && slices.Contains(own.SequenceBy, shape.PositionColumn),
 	})
 	if err != nil {
 		return err

@@ -26,6 +26,7 @@ func (s *Session) currentShaping(ctx context.Context) (*shape.Plan, error) {
 		definition := table.State().Definition
 		was := definition.Remembered
 		options.Source, options.JQ, options.Fields = cmp.Or(was.Source, options.Source), cmp.Or(was.JQ, options.JQ), definition.Fields
+		options.SourceTable = was.SourceTable
 		if options.Drop, err = shape.AddDrops(was.Drop, options.Drop, definition.Fields); err != nil {
 			return nil, err
 		}

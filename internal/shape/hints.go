@@ -35,6 +35,8 @@ func exportOf(fields []schema.Field) (source, what string) {
 	switch {
 	case has("records", "eventname") && !has("records", "s3") && !has("records", "dynamodb"): // Those are events for Lambda.
 		return "cloudtrail", "CloudTrail logs"
+	case has("op") && has("source", "connector") || has("payload", "op") && has("payload", "source", "connector"):
+		return Debezium, "Debezium's change events"
 	case has("messagetype") && has("logevents"):
 		return "cloudwatch-logs", "a CloudWatch Logs subscription"
 	case item != nil && isDynamoItem(item.Type) || len(fields) > 1 && isDynamoItem(record):

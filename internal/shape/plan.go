@@ -8,6 +8,7 @@ package shape
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/athenaload/athenaload/internal/columns/scalar"
 	"github.com/athenaload/athenaload/internal/fault"
@@ -18,8 +19,12 @@ import (
 // Options say how records are shaped.
 type Options struct {
 	Source string
-	Drop   []string
-	JQ     string
+	// SourceTable is the one table whose change events are taken. If it is "", the first event's is.
+	SourceTable string
+	// History is set if every change event needs a place in the order of all.
+	History bool
+	Drop    []string
+	JQ      string
 	// HMACKey keys the program's function hmac.
 	HMACKey string
 	// Times tells which strings inference would take for times.
@@ -39,11 +44,14 @@ type Plan struct {
 	program *program
 	// met says, by a drop's number, whether a record has had its field.
 	met sync.Map
+	// sourceTable changes at most once, from "".
+	sourceTable atomic.Pointer[string]
 }
 
 // New checks the options. Its errors are fault.ErrConfig.
 func New(options Options) (*Plan, error) {
 	p := &Plan{options: options}
+	p.sourceTable.Store(&options.SourceTable)
 	if options.Source != "" {
 		var known bool
 		if p.source, known = sources[options.Source]; !known {

@@ -59,11 +59,13 @@ func drop(paths ...string) Options { return Options{Drop: paths} }
 
 func jq(program string) Options { return Options{JQ: program, HMACKey: "Jefe"} }
 
-// cases want their lines joined by "|". That of a bad record need only start its reason.
-var cases = []struct {
+// shapeCase wants its lines joined by "|". That of a bad record need only start its reason.
+type shapeCase struct {
 	options  Options
 	in, want string
-}{
+}
+
+var cases = append(debeziumCases(), []shapeCase{
 	{cloudTrail, `{"Records":[{"eventName":"A","apiVersion":"2012-08-10","requestParameters":{"k": "a\"b"},"responseElements":null},{"x":1},{"eventID":"1"}]}`,
 		`{"eventName":"A","apiVersion":"\u0032012-08-10","requestParameters":"{\"k\": \"a\\\"b\"}","responseElements":null}|!is neither|{"eventID":"1"}`},
 	{cloudTrail, `{"digestStartTime":"x","logFiles":[]}{"Records":[]}{"Records":[{"eventID":"1"},{"eventID":]}`, `-|!malformed`},
@@ -101,7 +103,7 @@ var cases = []struct {
 	{jq(`{a: ("x" * 1000000)} as $row | range(infinite) | $row`), `{}`, `!--jq gives more`},
 	{jq(`reduce range(500) as $i ({}; {a: [.]})`), `{}`, `!--jq gives more`},
 	{Options{Source: "mongodb", JQ: `{a: .s, d, made: 1}`, Drop: []string{"made"}}, `{"s":"2024-11-03","d":{"$date":0}}`, `{"a":"\u0032024-11-03","d":"1970-01-01T00:00:00Z"}`},
-}
+}...)
 
 func TestShape(t *testing.T) {
 	for _, c := range cases {

@@ -49,6 +49,8 @@ type Shaper struct {
 	nested  map[string]bool
 	header  []byte
 	scratch []byte
+	// schemas holds those of change events, by their text.
+	schemas map[string]*connectSchema
 	// second shapes a bad record again, while this one still holds its chunk.
 	second *Shaper
 }

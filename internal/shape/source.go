@@ -22,6 +22,7 @@ type source struct {
 var sources = map[string]source{
 	"cloudtrail":      {rows: (*Shaper).cloudTrailRows, finish: (*Shaper).finishCloudTrail, envelope: "Records", holdsNoData: isCloudTrailDigest},
 	"cloudwatch-logs": {rows: (*Shaper).cloudWatchRows},
+	Debezium:          {rows: (*Shaper).debeziumRow, finish: (*Shaper).finishEvent},
 	"dynamodb":        {rows: (*Shaper).dynamoRows, restore: (*Shaper).restoreDynamoItem, holdsNoData: isDynamoManifest},
 	"mongodb":         {rows: (*Shaper).mongoRow, restore: (*Shaper).restoreMongo},
 }

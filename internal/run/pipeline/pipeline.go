@@ -139,6 +139,9 @@ func (r *pass) serve(ctx context.Context, s step) {
 	for c := new(chunk); ; {
 		r.mu.Lock()
 		err := p.Reader.Next(&c.read)
+		if err == nil {
+			err = p.Shape.SeekTable(p.Reading, c.read)
+		}
 		previous, done := r.turn, make(chan error, 1)
 		c.sequence, r.turn = p.Sequence, done
 		p.Sequence++

@@ -34,6 +34,8 @@ type Remembered struct {
 	Source string   `json:"source,omitempty"`
 	Drop   []string `json:"drop,omitempty"`
 	JQ     string   `json:"jq,omitempty"`
+	// SourceTable names the database table whose change events the table takes.
+	SourceTable string `json:"source_table,omitempty"`
 	// HMACCheck tells whether a load has the key that the hmac function of JQ had before.
 	HMACCheck string `json:"hmac_check,omitempty"`
 	// Key and SequenceBy hold paths: the names of a column and of struct fields, joined by dots.
@@ -76,7 +78,8 @@ func (r Remembered) IsZero() bool { return r.Equal(Remembered{}) }
 // Equal reports whether loads would do the same under both.
 func (r Remembered) Equal(other Remembered) bool {
 	return r.ExtraFields == other.ExtraFields && r.Provenance == other.Provenance && SortOrder(r.SortBy) == SortOrder(other.SortBy) &&
-		r.Source == other.Source && slices.Equal(r.Drop, other.Drop) && r.JQ == other.JQ && r.HMACCheck == other.HMACCheck &&
+		r.Source == other.Source && r.SourceTable == other.SourceTable &&
+		slices.Equal(r.Drop, other.Drop) && r.JQ == other.JQ && r.HMACCheck == other.HMACCheck &&
 		slices.Equal(r.Key, other.Key) && slices.Equal(r.SequenceBy, other.SequenceBy) && r.DeleteWhen == other.DeleteWhen && r.History == other.History
 }
 
