@@ -30,8 +30,10 @@ type RecordError struct {
 	// Path names the field, and Value is the start of its JSON. Both are empty for malformed JSON.
 	Path, Value    string
 	Reason, Remedy string
-	// Text is the record as the input had it.
+	// Text is the record as the input had it, without what is dropped or hashed. It is empty if that cannot be had.
 	Text []byte
+	// Row is set in the place of Text if JQ gave a row that does not fit, and would change that row again.
+	Row []byte
 }
 
 func (e *RecordError) Error() string { return (*run.RecordError)(e).Error() }

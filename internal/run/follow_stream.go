@@ -55,7 +55,12 @@ func (f *follower) followStream(ctx context.Context, in Input) (Report, error) {
 	if cutter.CutOff {
 		f.session.logger.WarnContext(ctx, in.Name+" was stopped in the middle of a record, which is left out")
 	}
-	return NewReport(f.session.settings, f.session.process), cutter.Err
+	report = NewReport(f.session.settings, f.session.process)
+	if number == 0 && cutter.Err == nil {
+		err = f.session.rememberShaping(context.WithoutCancel(ctx), &report)
+		return report, err
+	}
+	return report, cutter.Err
 }
 
 // keepUncommitted saves what was read from the stream, which cannot give it again, and adds its place to the failure.

@@ -228,7 +228,10 @@ func (p planner) fill(ctx context.Context, table target.Table, plan *job.Plan) e
 	s, state := p.session, table.State()
 	plan.Skip = state.Skip
 	if state.Skip == target.AlreadyLoaded {
-		return s.checkRepeatedID(ctx, p.sources, state.Journal, nil, p.report)
+		if err := s.checkRepeatedID(ctx, p.sources, state.Journal, nil, p.report); err != nil {
+			return err
+		}
+		return s.rememberShaping(ctx, p.report)
 	}
 	if state.Skip != "" {
 		return nil
@@ -241,7 +244,7 @@ func (p planner) fill(ctx context.Context, table target.Table, plan *job.Plan) e
 	plan.Inputs, plan.InputBytes, plan.SkippedInputs = p.sources.list.Len(), p.sources.list.Length(), p.report.SkippedInputs
 	if s.isUpToDate(p.sources, p.report) {
 		plan.Skip = target.Skip(UpToDate)
-		return nil
+		return s.rememberShaping(ctx, p.report)
 	}
 	if err := p.writeShards(ctx, table, plan); err != nil {
 		return err

@@ -81,6 +81,9 @@ func (d *declared) checkFound(found infer.Schema, count job.Count) error {
 		return nil // Deletes have no other fields than their key and sequence.
 	case count.Rows > 0 && len(found.Unseen) > 0:
 		return unseenError(found.Unseen[0], found.Fields)
+	case count.Filtered > 0 && count.Rows == 0 && count.Rejected == 0:
+		return fault.Mark(errNoSchema, fmt.Errorf("--source or --jq filtered out every record (%d), so there is no row to infer a schema from; "+
+			"check them against the input, or declare the columns with --schema", count.Filtered))
 	case count.Rejected > 0 && count.Rows == 0:
 		return fmt.Errorf("every record is bad, so there is no schema to infer; the first is %w", (*RecordError)(count.FirstReject))
 	}

@@ -49,6 +49,8 @@ type load struct {
 	found     Report
 	delivered deliveredRejects
 	validated bool
+	// shapingKnown is set once a run has seen that the table remembers all of the load's shaping.
+	shapingKnown bool
 	// widener is that of the latest run that had one.
 	widener *widener
 }
@@ -62,7 +64,11 @@ func (l *load) runUntilDone(ctx context.Context) (Report, error) {
 	again := func(err error) bool { return l.runsAgainAfter(err) && l.sources.list.Rereadable() }
 	return s.againAfterConflicts(ctx, again, func() (Report, error) {
 		report := l.found
+		l.shapingKnown = false
 		err := l.run(ctx, &report)
+		if err == nil && report.Status != Loaded && !l.shapingKnown {
+			err = s.rememberShaping(ctx, &report)
+		}
 		return report, err
 	})
 }
@@ -95,6 +101,7 @@ func (l *load) run(ctx context.Context, report *Report) error {
 	if err != nil {
 		return err
 	}
+	l.shapingKnown = !d.addsShaping(table.State().Definition)
 	if w := s.letWiden(ctx, d, table); w != nil {
 		l.widener = w
 		defer func() { report.warn(w.warnings...) }()
@@ -150,7 +157,7 @@ func (l *load) readAndCommit(ctx context.Context, to destination, table target.T
 		l.validated = true
 	}
 	stage, rows, err := s.inferAndStage(ctx, r, table, report)
-	report.Rows, report.Rejected = r.tally.Rows, r.tally.Rejected
+	report.Rows, report.Rejected, report.Filtered = r.tally.Rows, r.tally.Rejected, r.tally.Filtered
 	if err != nil {
 		return err
 	}

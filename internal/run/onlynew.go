@@ -81,23 +81,13 @@ func (s *Session) rememberSince(ctx context.Context, to destination, table targe
 	if chosen.since.IsZero() || definition == nil || s.settings.readOnly() {
 		return nil
 	}
-	to.request.Mode, to.request.LoadID = target.Append, ""
-	table, err := to.format.Open(ctx, to.request)
-	if err != nil {
-		return err
-	}
-	plan, err := table.Prepare(*definition)
-	if err != nil {
-		return err
-	}
-	stage, err := table.Begin(ctx, plan.Definition)
+	table, err := to.openForNoRows(ctx)
 	if err != nil {
 		return err
 	}
 	change := to.request.Change()
 	change.Notes.Since = chosen.since
-	_, err = stage.Commit(ctx, change)
-	return err
+	return commitNoRows(ctx, table, *definition, change)
 }
 
 // selector compares the files that were found with those that a table has.

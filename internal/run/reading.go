@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 
 	"github.com/athenaload/athenaload/internal/columns/infer"
@@ -127,6 +128,11 @@ func (r *reading) onRejects(found []pipeline.RecordError, before int64) error {
 		if remedy := r.declared.remedyForMissing(bad.Path); bad.Value == "" && remedy != "" {
 			bad.Remedy = remedy
 		}
+		if r.declared.definition.Remembered.Source == "" {
+			if source := shape.SourceOf(filepath.ToSlash(bad.Input)); source != "" {
+				bad.Remedy = "this file looks like a part of an export that holds no rows; to load the export, add --source " + source
+			}
+		}
 		switch {
 		case s.OnError == stopOnError:
 			return fmt.Errorf("%w (or set bad records aside with --on-error route --rejects FILE)", bad.clone())
@@ -146,7 +152,7 @@ func (r *reading) onRejects(found []pipeline.RecordError, before int64) error {
 
 // clone returns a copy whose text outlives the chunk that it came from.
 func (e RecordError) clone() *RecordError {
-	e.Text = bytes.Clone(e.Text)
+	e.Text, e.Row = bytes.Clone(e.Text), bytes.Clone(e.Row)
 	return &e
 }
 

@@ -47,6 +47,8 @@ type rejectLine struct {
 	Text   string `json:"text"`
 	// Exact holds the record's bytes if they are not UTF-8, and so cannot all be in Text.
 	Exact []byte `json:"text_base64,omitempty"`
+	// Row takes the place of Text for a row that must not go through the program again.
+	Row string `json:"row,omitempty"`
 }
 
 // rejects holds a pass's bad records until it is known to be the last pass.
@@ -65,7 +67,11 @@ func newRejects(tempDir string) *rejects {
 }
 
 func (r *rejects) add(bad *RecordError) error {
-	line := rejectLine{bad.Input, bad.Line, bad.Path, bad.Value, bad.Reason, bad.Remedy, string(bad.Text), nil}
+	line := rejectLine{bad.Input, bad.Line, bad.Path, bad.Value, bad.Reason, bad.Remedy, string(bad.Text), nil, string(bad.Row)}
+	if bad.Row != nil {
+		line.Remedy += "; row holds what --jq made of the record, and this table would run the program on it again, " +
+			"so load the mended record from its input, or the row into another table"
+	}
 	if !utf8.Valid(bad.Text) {
 		line.Exact = bad.Text
 	}
@@ -96,7 +102,11 @@ func (r *rejects) each(callback func(*RecordError) error) error {
 		if line.Exact == nil {
 			line.Exact = []byte(line.Text)
 		}
-		err = callback(&RecordError{line.Input, line.Line, line.Path, line.Value, line.Reason, line.Remedy, line.Exact})
+		bad := &RecordError{line.Input, line.Line, line.Path, line.Value, line.Reason, line.Remedy, line.Exact, nil}
+		if line.Row != "" {
+			bad.Row = []byte(line.Row)
+		}
+		err = callback(bad)
 	}
 	return err
 }

@@ -20,7 +20,7 @@ import (
 type deliveredRejects map[xxh3.Uint128]int
 
 func hashOf(bad *RecordError) xxh3.Uint128 {
-	return xxh3.Hash128(fmt.Appendf(nil, "%q %d %s", bad.Input, bad.Line, bad.Text))
+	return xxh3.Hash128(fmt.Appendf(nil, "%q %d %s%s", bad.Input, bad.Line, bad.Text, bad.Row))
 }
 
 // add notes the bad records of a run.

@@ -15,6 +15,7 @@ import (
 	"github.com/athenaload/athenaload/internal/shape"
 	"github.com/athenaload/athenaload/internal/table/target"
 	"github.com/athenaload/athenaload/schema"
+	"github.com/athenaload/athenaload/writers"
 )
 
 const hmacKeyVariable = "ATHENALOAD_HMAC_KEY"
@@ -109,10 +110,25 @@ func (d *declared) checkDrops() error {
 		return nil
 	}
 	for _, path := range d.shaping.DroppedColumns(d.schema.Table) {
-		d.warnings = append(d.warnings, fmt.Sprintf("%s: is dropped, so it is null in new rows, but the table's earlier rows keep their values; to remove those, run %s --drop %s",
-			path, d.alter, declare.ShellWord(path)))
+		d.warnings = append(d.warnings, fmt.Sprintf("%s: is dropped, so it is null in new rows, but the table's earlier rows keep their values; to remove those, run %s",
+			path, d.eraseCommands(path)))
 	}
 	return nil
+}
+
+// eraseCommands says what takes a column's values out of the table's files.
+// Iceberg drops a column without touching a file, so there another codec has them rewritten, and the old ones must expire.
+func (d *declared) eraseCommands(path string) string {
+	drop := d.alter + " --drop " + declare.ShellWord(path)
+	if !d.traits.KeepsStates {
+		return drop
+	}
+	codec := writers.Zstd
+	if d.definition.Compression == codec {
+		codec = writers.Snappy
+	}
+	return fmt.Sprintf("%s --compression %s (a change of codec rewrites every file), and then %s --expire 0d, which gives up all earlier snapshots",
+		drop, codec, strings.Replace(d.alter, " alter ", " compact ", 1))
 }
 
 // shapingWarnings names what the records seem to need: a flag that unwraps them, or a longer path to drop.
@@ -128,6 +144,10 @@ func (d *declared) shapingWarnings(l layout, count job.Count) (warnings []string
 		if hint := shape.Hint(found, count.Rows); hint != "" {
 			warnings = append(warnings, hint)
 		}
+	}
+	if d.shaping.MetFarDate() {
+		warnings = append(warnings, "--source mongodb: a $date outside the years 1 to 9999 is text, so a new column that has one is a string; "+
+			"for a timestamp, declare it with --column 'NAME timestamp' and set such records aside with --on-error route --rejects FILE")
 	}
 	for _, path := range d.shaping.Unmet() {
 		if slices.Contains(d.newDrops, path) {

@@ -5,16 +5,16 @@ import (
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash"
+	"math/big"
 	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/itchyny/gojq"
-
-	"github.com/athenaload/athenaload/schema"
 )
 
 // mostOutput bounds the rows of one record, in bytes, so that an endless program fails before memory does.
@@ -26,16 +26,7 @@ type program struct {
 	usesHMAC bool
 	// written has the place, from 1, of each key that the program's text puts in an object.
 	written map[string]int
-	// words are all the words and strings of a program that uses hmac, and fields the column names of those that it looks up.
-	words, fields map[string]bool
-}
-
-// word finds a program's words and strings, each with the dot or bracket that makes it a key to look up.
-var word = regexp.MustCompile(`([.\[]?)("[^"\\]*"|\w+)`)
-
-// misses reports whether the program uses hmac and looks up a key in another spelling only, and so may leave its value unhashed.
-func (p *program) misses(key string) bool {
-	return p.usesHMAC && !p.words[key] && p.fields[schema.ColumnName(key)]
+	lookups
 }
 
 // writtenKey finds the keys of objects in a program as gojq prints it. A false find can only change the order of keys.
@@ -48,25 +39,42 @@ func compile(text, key string) (*program, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	p := &program{written: map[string]int{}, words: map[string]bool{}, fields: map[string]bool{}}
-	if p.code, err = gojq.Compile(query, gojq.WithFunction("hmac", 0, 0, newHMAC(key))); err != nil {
-		return nil, err
-	}
-	_, errWithout := gojq.Compile(query)
-	p.usesHMAC = errWithout != nil
+	p := &program{written: map[string]int{}, lookups: findLookups(query.String())}
 	for _, match := range writtenKey.FindAllStringSubmatch(query.String(), -1) {
 		if name := strings.Trim(match[1], `"`); p.written[name] == 0 {
 			p.written[name] = len(p.written) + 1
 		}
 	}
-	for _, match := range word.FindAllStringSubmatch(query.String(), -1) {
-		name := strings.Trim(match[2], `"`)
-		p.words[name] = true
-		if match[1] != "" {
-			p.fields[schema.ColumnName(name)] = true
-		}
+	rounding, err := gojq.Parse(exactRounding)
+	if err != nil {
+		return nil, err
 	}
+	query.FuncDefs = append(rounding.FuncDefs, query.FuncDefs...)
+	withIsInteger := gojq.WithFunction("_is_integer", 0, 0, isInteger)
+	if p.code, err = gojq.Compile(query, withIsInteger, gojq.WithFunction("hmac", 0, 0, newHMAC(key))); err != nil {
+		return nil, err
+	}
+	_, errWithout := gojq.Compile(query, withIsInteger)
+	p.usesHMAC = errWithout != nil
 	return p, nil
+}
+
+// exactRounding leaves integers as they are. The functions of gojq would take them through a double.
+const exactRounding = `
+	def _floor: floor; def floor: if _is_integer then . else _floor end;
+	def _ceil: ceil; def ceil: if _is_integer then . else _ceil end;
+	def _round: round; def round: if _is_integer then . else _round end;
+	def _trunc: trunc; def trunc: if _is_integer then . else _trunc end;
+	.`
+
+func isInteger(value any, _ []any) any {
+	switch value := value.(type) {
+	case int, *big.Int:
+		return true
+	case json.Number:
+		return !strings.ContainsAny(string(value), ".eE")
+	}
+	return false
 }
 
 // newHMAC returns jq's function hmac. It hashes a string's text and any other value's JSON, so 7 and "7" get one pseudonym.
@@ -122,7 +130,7 @@ func (s *Shaper) runProgram(i int) int {
 		}
 		if err, failed := result.(error); failed {
 			return s.refuse(i, "--jq fails on the record: "+withoutValues(err),
-				"correct the record, or let the program expect it, as with select, ? or //; jq's whole message is left out, since it quotes values")
+				"correct the record, or let the program expect it, as with select, or with a fallback such as (fromjson? // .); jq's whole message is left out, since it quotes values")
 		}
 		row, isObject := result.(map[string]any)
 		if !isObject {
@@ -133,8 +141,12 @@ func (s *Shaper) runProgram(i int) int {
 			return s.refuse(i, "--jq gives more than 64 MiB for the record, or nests values too deeply", "let the program give less")
 		}
 		if s.jq.missed != "" {
+			remedy := "name that spelling in the program too"
+			if !strings.Contains(s.jq.missed, ".") {
+				remedy += ", or start it with " + lowerKeys + " |"
+			}
 			return s.refuse(i, fmt.Sprintf("has the key %q, which --jq spells in another way, so hmac could miss its value", s.jq.missed),
-				"name that spelling in the program too, or start it with "+lowerKeys+" |; athenaload alter --jq changes a table's program")
+				remedy+"; athenaload alter --jq changes a table's program")
 		}
 		s.endLine(i)
 	}

@@ -119,6 +119,18 @@ func (s *Shaper) mongoNumber(i int) int {
 
 // mongoDate takes ISO 8601, or milliseconds with or without $numberLong around them.
 func (s *Shaper) mongoDate(i int) int {
+	start := len(s.out.data)
+	end := s.writeMongoDate(i)
+	if text := s.out.data[start:]; end >= 0 && (len(text) < len(`"2006-`) || text[5] != '-' || string(text[1:5]) == "0000") {
+		s.plan.farDate.Store(true)
+	}
+	return end
+}
+
+// MetFarDate reports whether any record so far had a $date outside the years 1 to 9999.
+func (p *Plan) MetFarDate() bool { return p.farDate.Load() }
+
+func (s *Shaper) writeMongoDate(i int) int {
 	if s.text.At(i) == '"' {
 		return s.copyValue(i)
 	}

@@ -6,6 +6,7 @@
 package shape
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -46,6 +47,8 @@ type Plan struct {
 	met sync.Map
 	// sourceTable changes at most once, from "".
 	sourceTable atomic.Pointer[string]
+	// farDate is set once a record has had a date that no timestamp holds.
+	farDate atomic.Bool
 }
 
 // New checks the options. Its errors are fault.ErrConfig.
@@ -69,6 +72,10 @@ func New(options Options) (*Plan, error) {
 		var err error
 		if p.program, err = compile(options.JQ, options.HMACKey); err != nil {
 			return nil, fault.Config("--jq: %w", err)
+		}
+		if i := slices.IndexFunc(p.drops, p.program.takesValueOf); i >= 0 {
+			return nil, fault.Config("--jq reads %s, but a dropped field is gone before the program runs; in the place of --drop, end the program with a del of that field "+
+				"(if the table drops it already, alter --column '%[1]s TYPE' lets it reach the program again)", p.drops[i])
 		}
 	}
 	return p, nil

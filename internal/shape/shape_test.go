@@ -97,6 +97,10 @@ var cases = append(debeziumCases(), []shapeCase{
 	{jq(`{z, "a b": 1, m: .a} | .m += 1`), `{"a":99999999999999999999,"z":1}`, `{"z":1,"a b":1,"m":100000000000000000000}`},
 	{jq(`.b = 1 | del(.y)`), `{"z":1,"y":2,"a":3}`, `{"z":1,"a":3,"b":1}`},
 	{jq(`select(.k) | .v[]`), `{"k":true,"v":[{"z":1,"a":2},{"z":3}]}{"k":false}{"k":true,"v":[{},1]}{"k":true}`, `{"z":1,"a":2}|{"z":3}|-|!--jq gives a value of type number|!--jq fails`},
+	{jq(`{a: (.a | floor), b: (.a + 2 | round), c: (.c | ceil)}`), `{"a":9007199254740993,"c":1.5}`, `{"a":9007199254740993,"b":9007199254740995,"c":2}`},
+	{jq(`.m |= (fromjson? // .)`), `{"m":"plain"}{"m":"[1]"}`, `{"m":"plain"}|{"m":[1]}`},
+	{jq(`.user.email |= hmac`), `{"user.email":"x"}{"User.Email":"x"}{"user":{"email.home":"x"}}{"user.name":"x"}`, `!has the key|!has the key|!has the key|{"user.name":"x","user":{"email":null}}`},
+	{jq(`(.user.email, ."user.email") |= hmac`), `{"user.email":null}`, `{"user.email":null,"user":{"email":null}}`},
 	// The pseudonym is that of RFC 4231's second case.
 	{jq(`map_values(hmac)`), `{"a":"what do ya want for nothing?","b":null}`, `{"a":"5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843","b":null}`},
 	{jq(`{same: ((.a | hmac) == (.b | hmac)), env: (env + $ENV)}, halt, {}`), `{"a":7,"b":"7"}`, `{"same":true,"env":{}}`},
@@ -241,6 +245,17 @@ func TestFilesWithoutData(t *testing.T) {
 			if got := HoldsNoData(source, path); got != (source == want) {
 				t.Errorf("%s, %s: got %t", source, path, got)
 			}
+		}
+	}
+}
+
+func TestAProgramCannotReadADroppedField(t *testing.T) {
+	for program, refused := range map[string]bool{
+		`.h = (.email | hmac)`: true, `select(.["Email"] == "a")`: true, `{h: "\(.email.host)"}`: true, `.h = (.user1 | .ssn)`: true, `.h = .user1[0].ssn`: true,
+		`.h = .user1.email`: false, `.h = .ssn`: false, `.email |= hmac`: false, `.email = 1`: false, `del(.email, .user1.ssn)`: false,
+	} {
+		if _, err := New(Options{JQ: program, Drop: []string{"email", "user1.ssn"}}); errors.Is(err, fault.ErrConfig) != refused {
+			t.Errorf("%s: got %v", program, err)
 		}
 	}
 }

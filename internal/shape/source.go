@@ -34,3 +34,13 @@ func HoldsNoData(source, path string) bool {
 	test := sources[source].holdsNoData
 	return test != nil && test(path)
 }
+
+// SourceOf returns the source whose exports have such a file without rows, or "".
+func SourceOf(path string) string {
+	for _, name := range sourceNames() {
+		if HoldsNoData(name, path) {
+			return name
+		}
+	}
+	return ""
+}

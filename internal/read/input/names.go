@@ -74,3 +74,14 @@ func unescape(name string) string {
 		return text
 	}), "\ufffd")
 }
+
+// MaskFolders returns a file's path with *** for the value of each key=value folder whose key is hidden.
+func MaskFolders(path string, hidden func(key string) bool) string {
+	names := strings.Split(path, "/")
+	for i, folder := range names[:len(names)-1] {
+		if key, _, paired := strings.Cut(folder, "="); paired && hidden(unescape(key)) {
+			names[i] = key + "=***"
+		}
+	}
+	return strings.Join(names, "/")
+}

@@ -14,7 +14,7 @@ const skippedNote = "(names that start with . or _ are skipped)"
 
 // markers matches the hidden names that tools leave beside data, which nobody expects to be loaded.
 var markers = []string{
-	"_SUCCESS", "_DONE", "_started_*", "_committed_*", "_metadata", "_common_metadata", "*_$folder$", ".*.crc",
+	"_SUCCESS", "_DONE", "_started", "_started_*", "_committed_*", "_metadata", "_common_metadata", "*_$folder$", ".*.crc",
 	"_temporary", "_spark_metadata", ".spark-staging*", ".hive-staging*", "_athenaload",
 	".DS_Store", "._*", "__MACOSX", ".git", ".gitignore", ".gitattributes", ".gitkeep", ".keep",
 }

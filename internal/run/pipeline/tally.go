@@ -79,12 +79,12 @@ func (c *chunk) findUndecodable() shred.Note {
 	return shred.Note{Change: shred.Undecodable, Path: fmt.Sprintf("%s, line %d", at.Input, at.Line), Count: int64(bytes.Count(c.Data, replacement))}
 }
 
-// RecordError is a bad record. Its Text is valid only during OnRejects.
+// RecordError is a bad record. Its Text and Row are valid only during OnRejects.
 type RecordError struct {
 	Input                       string
 	Line                        int64
 	Path, Value, Reason, Remedy string
-	Text                        []byte
+	Text, Row                   []byte
 }
 
 // locate gives rejects, which are in order, their lines and their original text.
@@ -115,11 +115,14 @@ func (c *chunk) locate(rejects []shred.Reject) []RecordError {
 	return located
 }
 
-// unshape gives a bad line of a shaped chunk the text that can be mended and loaded again, or none.
+// unshape gives a bad line of a shaped chunk the text that can be mended and loaded again.
+// If there is none, a row that the program gave is kept apart from the text, so that it is not shaped twice by mistake.
 func (c *chunk) unshape(e *RecordError) {
 	if r, isReject := c.shaper.Reject(e.Text); isReject {
 		e.Path, e.Value, e.Reason, e.Remedy, e.Text = r.Path, r.Value, r.Reason, r.Remedy, r.Text
+	} else if record := c.shaper.Record(e.Text); record != nil {
+		e.Text = record
 	} else {
-		e.Text = c.shaper.Record(e.Text)
+		e.Text, e.Row = nil, e.Text
 	}
 }
