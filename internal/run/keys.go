@@ -164,7 +164,18 @@ func (d *declared) chooseColumns(flag string, given []keyColumn, remembered []st
 // areKeysOf reports whether each given column is the kept one, or a JSON key that fills it, as a former name does.
 func (d *declared) areKeysOf(given, kept []keyColumn) bool {
 	return slices.EqualFunc(given, kept, func(g, k keyColumn) bool {
-		return g.path == k.path || declare.Lookup(d.schema.Table, g.path) == nil && slices.Contains(declare.Lookup(d.schema.Table, k.path).Keys, g.given)
+		fields, path := d.schema.Table, ""
+		for _, name := range g.names() {
+			i := fieldpath.Index(fields, name)
+			if i < 0 {
+				i, _ = fieldpath.NewMatcher(fields).Field(name)
+			}
+			if i < 0 {
+				return false
+			}
+			fields, path = fields[i].Type.Fields, fieldpath.Join(path, schema.Struct, fields[i].Name)
+		}
+		return path == k.path
 	})
 }
 

@@ -47,13 +47,16 @@ func (m *Merge) judge(ctx context.Context) error {
 		first := m.columns.sequence[0].reader(column.NewBatch(m.columns.fields))
 		j.layout = first.vector().Layout
 	}
+	var closed place
 	for j.err == nil && (loaded.more() || m.DeleteMissing && stored.more()) {
 		if !stored.more() || loaded.more() && bytes.Compare(loaded.key, stored.key) <= 0 {
 			j.judgeKey()
 			continue
 		}
-		if m.DeleteMissing {
-			j.end(stored.place, j.now)
+		// A row that was read again for its digest is there twice.
+		if m.DeleteMissing && stored.place != closed {
+			closed = stored.place
+			j.end(closed, j.now)
 			m.counts.Deleted++
 		}
 		stored.next()
