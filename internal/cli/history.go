@@ -124,7 +124,11 @@ its inputs are then free to be loaded again. The result and the exit codes are t
 			return err
 		}
 		e := result.Undone
-		what := fmt.Sprintf("entry %d of %s.%s (%s of %s, %s)", e.Entry, result.Database, result.Table, describeMode(e.Mode), words.Plural(e.Rows, "row"), e.Time.Format(time.RFC3339))
+		kind := describeMode(e.Mode)
+		if e.Rows > 0 {
+			kind += ", " + words.Plural(e.Rows, "row")
+		}
+		what := fmt.Sprintf("entry %d of %s.%s (%s, %s)", e.Entry, result.Database, result.Table, kind, e.Time.Format(time.RFC3339))
 		switch r := result.Replaces; result.Status {
 		case loader.StatusValidated:
 			a.console.outcome(fmt.Sprintf("Would take back %s, and remove %s", what, describeFiles(r.Files, r.Bytes, r.Partitions)), resultAttrs(result)...)

@@ -44,7 +44,7 @@ func (s Settings) checkNotEmpty(count job.Count) error {
 
 // commit makes the change, and reports what came of it.
 func (s *Session) commit(ctx context.Context, files committer, change target.Change, report *Report) (target.Outcome, error) {
-	s.logger.InfoContext(ctx, "committing", "rows", report.Rows, "rejected", report.Rejected, "files", report.Files, "bytes", report.Bytes)
+	s.logger.InfoContext(ctx, "Updating the table", "rows", report.Rows, "rejected", report.Rejected, "files", report.Files, "bytes", report.Bytes)
 	s.progress(Progress{Phase: Committing, Rows: report.Rows, Rejected: report.Rejected})
 	outcome, err := files.Commit(ctx, change)
 	if err != nil {

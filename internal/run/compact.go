@@ -11,6 +11,7 @@ import (
 	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/run/rewrite"
 	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/partition"
 )
 
@@ -103,7 +104,7 @@ func (s *Session) filesToCompact(ctx context.Context, table rewrite.Table, parti
 		}
 	}
 	if first != nil {
-		report.warn(fmt.Sprintf("%s left alone: %s", plural(len(files)-len(whole), "file"), s.adviseOnUnknown(first)))
+		report.warn(fmt.Sprintf("%s left alone: %s", words.Plural(len(files)-len(whole), "file"), s.adviseOnUnknown(first)))
 	}
 	return withoutLoneFiles(table, whole), nil
 }

@@ -40,7 +40,7 @@ func (s *Session) againAfterConflicts(ctx context.Context, again func(error) boo
 		final = err
 		return report, nil
 	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(runs), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
-		s.logger.InfoContext(ctx, "another load came first; starting again", "reason", err)
+		s.logger.InfoContext(ctx, "Another load changed the table first, so this one starts again", "reason", err)
 	}))
 	return report, cmp.Or(final, err)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/infer"
 	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/run/job"
+	"github.com/athenaload/athenaload/internal/words"
 
 	"github.com/athenaload/athenaload/internal/table/target"
 )
@@ -124,7 +125,7 @@ func (l *load) run(ctx context.Context, report *Report) error {
 	report.warn(in.list.Warnings()...)
 	if s.settings.OnlyNew && errors.Is(err, errNoSchema) && r.tally.Rows == 0 {
 		report.warn(fmt.Sprintf("%s with no row to make the table from (%s) will be loaded with the first that has one",
-			plural(in.list.Len(), "new file"), plural(r.tally.Rejected, "bad record")))
+			words.Plural(in.list.Len(), "new file"), words.Plural(r.tally.Rejected, "bad record")))
 		report.skip(UpToDate)
 		report.Inputs = 0
 		return nil
@@ -278,7 +279,7 @@ func (s *Session) inferAndStage(ctx context.Context, r *reading, table target.Ta
 	if !errors.Is(err, errWrongGuess) {
 		return stage, rows, err
 	}
-	s.logger.InfoContext(ctx, "a late record changes the schema; encoding again")
+	s.logger.InfoContext(ctx, "A later record changes the columns, so the files are written again")
 	corrected, err := r.correct(ctx, found.guess)
 	if err == nil {
 		fitted, err = r.fitWidening(ctx, table, corrected, shred.NoLimit)

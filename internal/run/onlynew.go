@@ -13,6 +13,7 @@ import (
 	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/words"
 )
 
 var errChangedInput = errors.New("a file has changed since it was loaded")
@@ -203,7 +204,7 @@ func (sel *selector) onChanged(found input.Found, records []target.Input) error 
 func (sel *selector) describeChanged() string {
 	text := sel.firstChanged + ", which has changed since it was loaded"
 	if sel.changed > 1 {
-		text += ", and " + plural(sel.changed-1, "more such file")
+		text += ", and " + words.Plural(sel.changed-1, "more such file")
 	}
 	return text
 }
@@ -217,7 +218,7 @@ func (s *Session) checkRepeatedID(ctx context.Context, in *sources, history targ
 			return err
 		}
 		return fault.Config("the table already has the load %q, but --only-new finds %s; give each run a --load-id of its own, "+
-			"or in athenaload load none, since --only-new alone loads each file once", s.settings.LoadID, plural(in.list.Len(), "new file"))
+			"or in athenaload load none, since --only-new alone loads each file once", s.settings.LoadID, words.Plural(in.list.Len(), "new file"))
 	}
 	if !in.scanned {
 		return nil
@@ -245,7 +246,7 @@ func (s *Session) checkRepeatedID(ctx context.Context, in *sources, history targ
 			return err
 		}
 		return fault.Config("the table already has the load %q, but its inputs now hold %s, such as %s; "+
-			"to load what the table lacks, use --if-exists append --only-new in place of --load-id", s.settings.LoadID, plural(count, "more file"), first)
+			"to load what the table lacks, use --if-exists append --only-new in place of --load-id", s.settings.LoadID, words.Plural(count, "more file"), first)
 	}
 	return nil
 }

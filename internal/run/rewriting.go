@@ -12,6 +12,7 @@ import (
 	"github.com/athenaload/athenaload/internal/run/rewrite"
 	"github.com/athenaload/athenaload/internal/store/location"
 	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/words"
 )
 
 // The statuses of the commands that rewrite. One that finds nothing to do is UpToDate.
@@ -46,7 +47,9 @@ func (s Settings) rewrittenFileSize() int64 {
 // rewriteFiles adds the rewritten files to a stage. With a nil stage it only checks that their rows convert.
 func (s *Session) rewriteFiles(ctx context.Context, r *rewriting, stage target.Stage) (rewrite.Totals, error) {
 	total := r.count().Bytes
-	s.logger.InfoContext(ctx, fmt.Sprintf("Rewriting %d of the table's files", len(r.files)), "files", len(r.files), "bytes", total)
+	if len(r.files) > 0 {
+		s.logger.InfoContext(ctx, "Reading "+words.Plural(len(r.files), "file")+" of the table to rewrite", "files", len(r.files), "bytes", total)
+	}
 	d := declared{settings: s.settings, traits: r.change.Traits, definition: r.change.To, times: r.change.Times}
 	return r.change.Write(ctx, r.files, rewrite.Options{
 		Stage: stage, Budget: s.budget, MaxFileSize: s.settings.rewrittenFileSize(), TempDir: s.process.TempDir, Rules: d.routeRules(),

@@ -240,7 +240,7 @@ func (s Settings) withTable() (Settings, error) {
 	s.Database, s.Table = strings.ToLower(s.Database), strings.ToLower(s.Table)
 	switch {
 	case s.Database == "" || s.Table == "":
-		return s, fault.Config("--database and --table are required")
+		return s, fault.Config("name the table with --table DATABASE.TABLE, or with --database and --table")
 	case !databaseName.MatchString(s.Database):
 		return s, fault.Config("--database %q: a name takes up to 255 of a-z, 0-9, _ and -", s.Database)
 	case !tableName.MatchString(s.Table):

@@ -16,6 +16,7 @@ import (
 	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/internal/read/jsontext"
 	"github.com/athenaload/athenaload/internal/shape"
+	"github.com/athenaload/athenaload/internal/words"
 )
 
 // currentShaping returns the shaping that a load would have now.
@@ -108,7 +109,7 @@ func (s *scrubber) advice(how, path string) (text string) {
 		text = ", without what the table drops or hashes"
 	}
 	if s.leftOut > 0 {
-		text += " and without " + plural(s.leftOut, "bad record") + " that could not be scrubbed"
+		text += " and without " + words.Plural(s.leftOut, "bad record") + " that could not be scrubbed"
 	}
 	if s.final > 0 {
 		return text + "; this table would run --jq on them a second time, so have the producer send them again, or load another table from " + path

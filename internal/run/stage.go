@@ -69,7 +69,7 @@ func (s *Session) stage(ctx context.Context, r *reading, table target.Table, l l
 	out.Stop()
 	abortErr := stage.Abort(ctx)
 	if abortErr != nil && errors.Is(err, errWrongGuess) {
-		report.warn(fmt.Sprintf("some staged files could not be dropped (%v); athenaload recover drops them", abortErr))
+		report.warn(fmt.Sprintf("some files that no query sees could not be removed (%v); athenaload recover removes them", abortErr))
 		return nil, staged{}, err
 	}
 	return nil, staged{}, errors.Join(err, abortErr)

@@ -10,6 +10,7 @@ import (
 	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
 )
@@ -35,16 +36,9 @@ func (s *Session) recordWarnings(d *declared, l layout, count job.Count) []strin
 		} else if s.settings.OnError == routeOnError {
 			fate = "routed"
 		}
-		warnings = append(warnings, fmt.Sprintf("--on-error: %s %s; the first is %s", plural(count.Rejected, "bad record"), fate, first.withoutRemedy()))
+		warnings = append(warnings, fmt.Sprintf("--on-error: %s %s; the first is %s", words.Plural(count.Rejected, "bad record"), fate, first.withoutRemedy()))
 	}
 	return warnings
-}
-
-func plural[T int | int64](n T, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // inferenceWarnings leaves out the fallback type of a field that a time partition has made a timestamp.

@@ -128,7 +128,7 @@ func (st *stage) attempt(ctx context.Context, change target.Change, number int) 
 		d.journal.Discard(ctx)
 	}
 	if errors.Is(err, errOvertaken) {
-		st.Logger.InfoContext(ctx, "another commit came first", "attempt", number)
+		st.Logger.InfoContext(ctx, "Something else changed the table first, so this change is tried again", "attempt", number)
 		if d.snapshotWriter != nil {
 			err = cmp.Or(st.remove(ctx, d.written), err)
 		}
