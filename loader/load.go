@@ -4,6 +4,9 @@
 // Parquet or ORC to S3 or a local folder, and creates the table. A load lands
 // whole or not at all, and old data is never removed before the new is durable.
 //
+// [Follow] keeps loading as input arrives, and [PlanJob] spreads a load over many processes.
+// [Alter] and [Compact] rewrite a table. [Describe] and [History] look at one, and [Undo] takes a change back.
+//
 // The package keeps nothing between calls and prints nothing. Calls may run at once,
 // on the same table too.
 package loader

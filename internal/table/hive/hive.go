@@ -4,7 +4,7 @@
 // A load stages its files as uploads that no reader sees. It then decides, by
 // creating the next numbered entry of the table's log, which only one load can
 // do. Last it publishes that entry, in steps that any process can repeat.
-// docs/guarantees.md states what that promises, and the stored formats.
+// docs/guarantees.md states what that promises, and docs/internals/hive.md the stored formats.
 package hive
 
 import (
