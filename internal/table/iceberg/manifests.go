@@ -240,7 +240,7 @@ func (w *snapshotWriter) carry(ctx context.Context, old []iceberg.ManifestFile, 
 				// Expiry learns from this entry that the file can go.
 				w.removed.count(entry.DataFile())
 				w.removedData.count(w.table, entry.DataFile())
-				return w.write(ctx, entry, (*iceberg.ManifestWriter).Delete)
+				return w.writeDeleted(ctx, entry)
 			})
 		}
 		if err != nil {
@@ -248,6 +248,19 @@ func (w *snapshotWriter) carry(ctx context.Context, old []iceberg.ManifestFile, 
 		}
 	}
 	return nil
+}
+
+// writeDeleted lists a removed data file without its bounds, which would keep some of its values after it has expired.
+func (w *snapshotWriter) writeDeleted(ctx context.Context, entry iceberg.ManifestEntry) error {
+	if file := entry.DataFile(); file.ContentType() == iceberg.EntryContentData {
+		spec, _ := w.table.Spec(int(file.SpecID()))
+		bare, err := iceberg.NewDataFileBuilder(spec, file.ContentType(), file.FilePath(), file.FileFormat(), file.Partition(), nil, nil, file.Count(), file.FileSizeBytes())
+		// The builder refuses a file without rows, which has no bounds either.
+		if err == nil {
+			entry = iceberg.NewManifestEntry(iceberg.EntryStatusDELETED, &w.id, new(entry.SequenceNum()), entry.FileSequenceNum(), bare.Build())
+		}
+	}
+	return w.write(ctx, entry, (*iceberg.ManifestWriter).Delete)
 }
 
 func (w *snapshotWriter) write(ctx context.Context, entry iceberg.ManifestEntry, as func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error) error {
