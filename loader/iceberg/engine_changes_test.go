@@ -3,8 +3,12 @@
 package iceberg_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/athenaload/athenaload/loader"
 )
 
 func TestTrinoReadsMirrorsAndHistoriesAsTheModelHasThem(t *testing.T) {
@@ -21,4 +25,27 @@ func TestTrinoReadsMirrorsAndHistoriesAsTheModelHasThem(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Both a delete file and a removed file's entry get their partition from a manifest.
+func TestFilesOfTypedPartitionsLoseRowsAndLeave(t *testing.T) {
+	l := newLake(t)
+	l.Trino.Session = []string{"iceberg.expire_snapshots_min_retention=0s"}
+	config := l.table("t", "day(at)", "exact", "price", "born")
+	config.MaxFileSize, config.Schema = 16<<10, declared(t, "id int, at timestamp, exact timestamp, price decimal(9,2), born date, v string")
+	records := func(from, to int, v string) (lines []string) {
+		for id := from; id < to; id++ {
+			lines = append(lines, fmt.Sprintf(`{"id":%d,"at":"2024-03-01 10:00:00","exact":"1960-01-02 03:04:05","price":-1.25,"born":"1969-12-31","v":"%s%x"}`,
+				id, v, rand.NewPCG(uint64(id), 1).Uint64()))
+		}
+		return lines
+	}
+	const where = " WHERE at > TIMESTAMP '2024-03-01 00:00:00' AND exact = TIMESTAMP '1960-01-02 03:04:05' AND price = -1.25 AND born = DATE '1969-12-31'"
+	load(t, config, loader.Upsert, records(0, 300, "a")...)
+	load(t, config, loader.Upsert, records(0, 10, "b")...)
+	l.want(`SELECT sum(CAST(element_at(summary, 'added-position-deletes') AS int)) FROM "t$snapshots"`, "[10]")
+	l.want("SELECT count(*), count_if(v LIKE 'b%') FROM t"+where, "[300,10]")
+	load(t, config, loader.Upsert, records(0, 200, "c")...)
+	l.run("ALTER TABLE t EXECUTE expire_snapshots(retention_threshold => '0s')")
+	l.want("SELECT count(*), count_if(v LIKE 'c%') FROM t"+where, "[300,200]")
 }
