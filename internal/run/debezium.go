@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
@@ -17,6 +18,9 @@ func (d *declared) takeChangeEvents(table *target.Definition) error {
 	s, own := &d.settings, d.definition.Remembered
 	if cmp.Or(cmp.Or(table, &target.Definition{}).Remembered.Source, strings.ToLower(s.Source)) != shape.Debezium {
 		return nil
+	}
+	if err := checkEventMode(*s, table); err != nil {
+		return err
 	}
 	if s.IfExists.Merges() {
 		if len(s.SequenceBy)+len(own.SequenceBy) == 0 {
@@ -36,6 +40,20 @@ func (d *declared) takeChangeEvents(table *target.Definition) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// checkEventMode refuses what would leave Debezium's deletes in a mirror as rows.
+func checkEventMode(s Settings, table *target.Definition) error {
+	deletes, was := shape.OpColumn+"="+shape.DeleteOp, cmp.Or(table, &target.Definition{}).Remembered
+	switch {
+	case s.IfExists.Merges() && cmp.Or(s.DeleteWhen, was.DeleteWhen, deletes) != deletes:
+		return fault.Config("--delete-when cannot go with --source debezium, whose events say themselves which ones delete; leave it out, or with --force give %s", deletes)
+	case s.IfExists.Merges() && was.Source == shape.Debezium && len(was.Key) == 0:
+		return fault.Config("--if-exists %s contradicts the table, which keeps Debezium's events as a log; use --if-exists append, or load into a new table", s.IfExists)
+	case len(was.Key) > 0 && slices.Contains([]target.Mode{target.Append, target.Overwrite, target.OverwritePartitions}, s.IfExists):
+		return fault.Config("--if-exists %s would store every event as a row, and the table follows them by --key; use --if-exists upsert or scd2, as its first load did", s.IfExists)
 	}
 	return nil
 }

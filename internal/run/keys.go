@@ -117,13 +117,19 @@ func (d *declared) chooseMerging(table *target.Definition) error {
 
 // checkMode keeps a history and other tables apart, since a load of the one kind would spoil the other.
 func (d *declared) checkMode(table *target.Definition) error {
+	if table == nil {
+		return nil
+	}
 	mode := d.settings.IfExists
+	hasValidity := fieldpath.Index(table.Fields, merge.ValidFrom) >= 0 && fieldpath.Index(table.Fields, merge.ValidTo) >= 0
 	switch {
-	case table == nil:
+	case table.Remembered.History && !hasValidity:
+		// To add the column anew would make every version read as current.
+		return fault.Config("the table keeps every version of a key, but another engine has renamed or dropped its %s or %s; give the column its name back there",
+			merge.ValidFrom, merge.ValidTo)
 	case table.Remembered.History && mode != target.SCD2:
 		return fault.Config("--if-exists %s contradicts the table, which keeps every version of a key; use --if-exists scd2", mode)
-	case mode == target.SCD2 && !table.Remembered.History &&
-		(len(table.Remembered.Key) > 0 || fieldpath.Index(table.Fields, merge.ValidFrom) < 0 || fieldpath.Index(table.Fields, merge.ValidTo) < 0):
+	case mode == target.SCD2 && !table.Remembered.History && (len(table.Remembered.Key) > 0 || !hasValidity):
 		return fault.Config("--if-exists scd2 contradicts the table, which is no history with %s and %s; load into a new table, or use --if-exists upsert",
 			merge.ValidFrom, merge.ValidTo)
 	}
@@ -301,6 +307,20 @@ func (d *declared) deletes() *pipeline.Deletes {
 	return deletes
 }
 
+// dependsOnTypes reports whether a table may hold versions or remembered deletes, which go by the types of its key and sequence.
+func dependsOnTypes(r target.Remembered) bool {
+	return r.History || len(r.SequenceBy) > 0 && r.DeleteWhen != ""
+}
+
+// hasFixedType reports whether a column of the table's key or sequence is one that alter cannot widen.
+func (d *declared) hasFixedType(path string) bool {
+	r, f := d.definition.Remembered, declare.Lookup(d.schema.Table, path)
+	if f == nil || !dependsOnTypes(r) || f.Type.Kind == schema.Int {
+		return false
+	}
+	return slices.Contains(r.Key, path) || slices.Contains(r.SequenceBy, path) && f.Type.Kind != schema.Date
+}
+
 // alterMerging carries the key, the sequence and the mark of a delete along with their columns.
 func (d *declared) alterMerging(edited declare.Edited) error {
 	r := &d.definition.Remembered
@@ -311,13 +331,14 @@ func (d *declared) alterMerging(edited declare.Edited) error {
 		if !retyped || names == nil {
 			return now, false
 		}
-		return now, declare.Lookup(edited.Table, path).Type.Kind != schema.Int || declare.Lookup(edited.Root.Fields, now).Type.Kind != schema.BigInt
+		from, to := declare.Lookup(edited.Table, path).Type.Kind, declare.Lookup(edited.Root.Fields, now).Type.Kind
+		promoted := from == schema.Int && to == schema.BigInt || from == schema.Date && to == schema.Timestamp && !slices.Contains(r.Key, path)
+		return now, !promoted
 	}
-	isFixed := len(r.SequenceBy) > 0 || r.History
 	paths := slices.Concat(r.Key, r.SequenceBy)
 	for i, path := range paths {
 		now, converted := follow(path)
-		if isFixed && (now == "" || converted) {
+		if now == "" && (len(r.SequenceBy) > 0 || r.History) || converted && dependsOnTypes(*r) {
 			return fault.Config("the table orders and remembers its changes by %s, so that must stay and keep its type; load into a new table to change it", path)
 		}
 		paths[i] = now

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/athenaload/athenaload/internal/columns/declare"
+	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/internal/run/merge"
 	"github.com/athenaload/athenaload/internal/run/pipeline"
@@ -61,7 +63,7 @@ func (s *Session) stageMerge(ctx context.Context, r *reading, table target.Table
 	}
 	r.enter(Writing)
 	if rows.merging.Counts, err = m.Decide(ctx); err != nil {
-		return nil, staged{}, err
+		return nil, staged{}, r.declared.adviseOnOrder(err)
 	}
 	stage, err := table.Begin(ctx, l.plan.Definition)
 	if err != nil {
@@ -71,6 +73,19 @@ func (s *Session) stageMerge(ctx context.Context, r *reading, table target.Table
 		return nil, staged{}, errors.Join(err, stage.Abort(ctx))
 	}
 	return stage, rows, nil
+}
+
+// adviseOnOrder says what to do about a sequence of numbers that is stored as text. Any other error stays as it is.
+func (d *declared) adviseOnOrder(err error) error {
+	wrong, ok := errors.AsType[*merge.NumbersAsTextError](err)
+	if !ok {
+		return err
+	}
+	remedy := declare.Retype(d.alter, wrong.Path, "bigint", declare.Lookup(d.schema.Table, wrong.Path) != nil)
+	if d.hasFixedType(wrong.Path) {
+		remedy = "load into a new table with --column " + declare.ShellWord(wrong.Path+" bigint")
+	}
+	return fault.Config("%w; to order by number, %s, or if that order is meant, add --column %s", err, remedy, declare.ShellWord(wrong.Path+" string"))
 }
 
 func (s *Session) mergeOptions(d *declared, state target.State, l layout) merge.Options {

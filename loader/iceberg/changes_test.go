@@ -259,3 +259,43 @@ func TestAHistoryWithoutASequenceGoesByValues(t *testing.T) {
 		t.Errorf("an upsert into a history: got %v", err)
 	}
 }
+
+func TestSequencesInTextAndDatesKeepTheirOrder(t *testing.T) {
+	mirror := func(mode loader.IfExists) loader.Config {
+		config := inFolder(t)
+		config.IfExists, config.Key, config.SequenceBy, config.DeleteWhen = mode, []string{"id"}, []string{"v"}, "op=d"
+		return config
+	}
+	config := mirror(loader.SCD2)
+	changes(t, config, "1 1 0 0", `{"id":1,"v":"2024-01-01T00:00:00.123456789Z"}`, `{"id":1,"v":"2024-01-01T01:00:00.12+01:00"}`)
+	holds(t, config, "valid_from,valid_to", "[2024-01-01T00:00:00.123456789Z,null][2024-01-01T01:00:00.12+01:00,2024-01-01T00:00:00.123456789Z]")
+
+	config = mirror(loader.Upsert)
+	changes(t, config, "2 0 0 0", `{"id":1,"v":9}`, `{"id":2,"v":"9"}`)
+	if _, err := try(t, config, `{"id":1,"v":10}`); !errors.Is(err, loader.ErrConfig) || !strings.Contains(err.Error(), "10 comes before 9") {
+		t.Errorf("numbers as text: got %v", err)
+	}
+
+	config = mirror(loader.Upsert)
+	changes(t, config, "1 0 0 1", `{"id":1,"v":"2024-01-02"}`, `{"id":2,"v":"2024-01-02","op":"d"}`)
+	_, err := loader.Alter(t.Context(), config, loader.AlterOptions{Columns: []string{"v timestamp"}})
+	check(t, err)
+	changes(t, config, "0 1 0 1", `{"id":1,"v":"2024-01-02 10:00:00"}`, `{"id":2,"v":"2024-01-01 23:00:00"}`)
+}
+
+func TestDebeziumsDeletesNeverBecomeRowsOfAMirror(t *testing.T) {
+	const event = `{"op":"c","after":{"id":1},"source":{"connector":"postgresql","table":"t","lsn":1}}`
+	mirror, log := inFolder(t), inFolder(t)
+	mirror.Source, mirror.Key, log.Source = "debezium", []string{"id"}, "debezium"
+	load(t, mirror, loader.Upsert, event)
+	load(t, log, loader.Append, event)
+	otherMark, overwrite := mirror, mirror
+	otherMark.IfExists, otherMark.DeleteWhen, otherMark.Force = loader.Upsert, "gone=true", true
+	overwrite.IfExists, overwrite.Key = loader.Overwrite, nil
+	log.IfExists, log.Key = loader.Upsert, mirror.Key
+	for words, config := range map[string]loader.Config{"say themselves": otherMark, "every event as a row": overwrite, "as a log": log} {
+		if _, err := try(t, config, event); !errors.Is(err, loader.ErrConfig) || !strings.Contains(err.Error(), words) {
+			t.Errorf("got %v, want %q", err, words)
+		}
+	}
+}

@@ -3,6 +3,7 @@
 package iceberg_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -48,4 +49,28 @@ func TestFilesOfTypedPartitionsLoseRowsAndLeave(t *testing.T) {
 	load(t, config, loader.Upsert, records(0, 200, "c")...)
 	l.run("ALTER TABLE t EXECUTE expire_snapshots(retention_threshold => '0s')")
 	l.want("SELECT count(*), count_if(v LIKE 'c%') FROM t"+where, "[300,200]")
+}
+
+func TestDeletesAreFoundAfterTrinoRenamesTheirMark(t *testing.T) {
+	l := newLake(t)
+	config := l.table("t")
+	config.DeleteWhen = "op=d"
+	load(t, config, loader.Upsert, `{"id":1,"op":"c"}`, `{"id":2,"op":"c"}`, `{"id":3,"op":"c"}`)
+	l.run("ALTER TABLE t RENAME COLUMN op TO kind")
+	load(t, config, loader.Upsert, `{"id":1,"op":"d"}`, `{"id":2,"kind":"d"}`)
+	l.want("SELECT id FROM t", "[3]")
+}
+
+func TestAHistoryRefusesLoadsWhileValidToHasAnotherName(t *testing.T) {
+	l := newLake(t)
+	config := l.table("t")
+	config.IfExists = loader.SCD2
+	changes(t, config, "1 0 0 0", `{"id":1,"v":1}`)
+	l.run("ALTER TABLE t RENAME COLUMN valid_to TO upto")
+	if _, err := try(t, config, `{"id":1,"v":2}`); !errors.Is(err, loader.ErrConfig) {
+		t.Errorf("got %v", err)
+	}
+	l.run("ALTER TABLE t RENAME COLUMN upto TO valid_to")
+	changes(t, config, "0 1 0 0", `{"id":1,"v":2}`)
+	l.want("SELECT v FROM t WHERE valid_to IS NULL", "[2]")
 }

@@ -4,8 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
+	"math"
+	"strconv"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/schema"
 )
 
 // winner is the event that stands at one sequence of a key.
@@ -22,9 +26,9 @@ type winner struct {
 type judge struct {
 	*Merge
 	loaded, stored *events
-	// now is Options.Now as an ordered value, and layout that of the sequence's first column.
-	now    []byte
-	layout column.Layout
+	// now is Options.Now as an ordered value, and layouts are those of the sequence's columns.
+	now     []byte
+	layouts []column.Layout
 
 	key []byte
 	// previous is the key's latest winner so far, and hadRow is set if the table has a row of the key.
@@ -43,9 +47,10 @@ func (m *Merge) judge(ctx context.Context) error {
 		return err
 	}
 	j := &judge{Merge: m, loaded: loaded, stored: stored, now: orderedTime(m.Now.UnixMicro())}
-	if m.sequenced {
-		first := m.columns.sequence[0].reader(column.NewBatch(m.columns.fields))
-		j.layout = first.vector().Layout
+	empty := column.NewBatch(m.columns.fields)
+	for _, l := range m.columns.sequence {
+		reader := l.reader(empty)
+		j.layouts = append(j.layouts, reader.vector().Layout)
 	}
 	var closed place
 	for j.err == nil && (loaded.more() || m.DeleteMissing && stored.more()) {
@@ -72,6 +77,9 @@ func (j *judge) judgeKey() {
 		if !j.loaded.isOf(j.key) || j.stored.isOf(j.key) && bytes.Compare(j.stored.sequence, least) < 0 {
 			least = j.stored.sequence
 		}
+		if j.previous.kind != noEvent {
+			j.err = cmp.Or(j.err, j.checkOrder(j.previous.sequence, least))
+		}
 		j.turn = 1 - j.turn
 		j.sequences[j.turn] = append(j.sequences[j.turn][:0], least...)
 		j.follow(j.winnerAt(j.sequences[j.turn]))
@@ -80,6 +88,47 @@ func (j *judge) judgeKey() {
 		j.count(j.previous, j.hadRow)
 	}
 	j.keep(j.previous, nil)
+}
+
+// checkOrder refuses two sequences whose order as text, which nobody declared, is not that of the numbers in them.
+func (j *judge) checkOrder(earlier, later []byte) error {
+	for i, layout := range j.layouts {
+		first, second := firstOrdered(earlier, layout), firstOrdered(later, layout)
+		if first == nil || second == nil {
+			return nil
+		}
+		if bytes.Equal(first, second) {
+			earlier, later = earlier[len(first):], later[len(first):]
+			continue
+		}
+		if layout != column.Text || j.columns.sequence[i].Origin == schema.Declared {
+			return nil
+		}
+		first, _ = cutOrderedText(first[1:])
+		second, _ = cutOrderedText(second[1:])
+		if numberIn(first) > numberIn(second) {
+			return &NumbersAsTextError{j.Change.To.Remembered.SequenceBy[i], string(first), string(second)}
+		}
+		return nil
+	}
+	return nil
+}
+
+// numberIn returns NaN, which is neither more nor less than another, unless the text is a plain number.
+func numberIn(text []byte) float64 {
+	if len(bytes.Trim(text, "-.0123456789")) == 0 {
+		if number, err := strconv.ParseFloat(string(text), 64); err == nil {
+			return number
+		}
+	}
+	return math.NaN()
+}
+
+// NumbersAsTextError is a column of the sequence in which the greater of two numbers comes first.
+type NumbersAsTextError struct{ Path, Greater, Less string }
+
+func (e *NumbersAsTextError) Error() string {
+	return fmt.Sprintf("--sequence-by %s is text, in which %s comes before %s", e.Path, e.Greater, e.Less)
 }
 
 // winnerAt takes the key's events of one sequence. The latest to arrive wins, unless it only repeats what stands.
@@ -114,7 +163,7 @@ func (j *judge) follow(next winner) {
 	switch previous := j.previous; {
 	case j.history && j.sequenced:
 		j.count(next, previous.kind == rowEvent || next.replaces)
-		j.keep(previous, firstOrdered(next.sequence, j.layout))
+		j.keep(previous, firstOrdered(next.sequence, j.layouts[0]))
 	case j.history:
 		j.count(next, previous.kind == rowEvent)
 		j.keep(previous, j.now)

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"time"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
+	"github.com/athenaload/athenaload/internal/columns/scalar"
+	"github.com/athenaload/athenaload/schema"
 )
 
 // Tables remember their deletes in these encodings, so they must never change.
-// A value has the same bytes under each type that Iceberg lets its column be promoted to.
+// A value has the same bytes under each type that Iceberg lets its column be promoted to,
+// and a date in a sequence has those of its midnight.
 
 const signBit = 1 << 63
 
@@ -57,8 +61,9 @@ func (r *leafReader) appendOrdered(dst []byte, row int) []byte {
 	dst = append(dst, present)
 	switch {
 	case v.Layout == column.Text:
-		// Two zeros end the text, and sort before a zero within it.
-		return append(append(dst, bytes.ReplaceAll(v.Text(index), []byte{0}, []byte{0, 1})...), 0, 0)
+		return appendOrderedText(dst, v.Text(index))
+	case r.Type.Kind == schema.Date:
+		return appendWord(dst, flipSign(v.Words[index]*scalar.Day))
 	case v.Layout == column.DoubleWord:
 		return appendWord(appendWord(dst, flipSign(v.Words[2*index+1])), v.Words[2*index])
 	case r.isFloat():
@@ -66,6 +71,31 @@ func (r *leafReader) appendOrdered(dst []byte, row int) []byte {
 	default:
 		return appendWord(dst, flipSign(v.Words[index]))
 	}
+}
+
+// appendOrderedText appends the text to order by, and then the value if that differs. It does for a time
+// that is too fine for a timestamp column, whose zone and number of digits must not decide its place.
+func appendOrderedText(dst, text []byte) []byte {
+	if len(text) > len(time.DateTime) && text[len(time.DateOnly)] == 'T' {
+		if at, err := time.Parse(time.RFC3339Nano, string(text)); err == nil {
+			return appendEnded(appendEnded(dst, at.UTC().AppendFormat(nil, "2006-01-02T15:04:05.000000000Z")), text)
+		}
+	}
+	return appendEnded(appendEnded(dst, text), nil)
+}
+
+// appendEnded ends a text with two zeros, which sort before a zero within it.
+func appendEnded(dst, text []byte) []byte {
+	return append(append(dst, bytes.ReplaceAll(text, []byte{0}, []byte{0, 1})...), 0, 0)
+}
+
+// cutOrderedText returns the value that appendOrderedText wrote, with its zeros still marked, and what follows.
+func cutOrderedText(data []byte) (text, rest []byte) {
+	orderedBy, rest, _ := bytes.Cut(data, []byte{0, 0})
+	if text, rest, _ = bytes.Cut(rest, []byte{0, 0}); len(text) == 0 {
+		text = orderedBy
+	}
+	return text, rest
 }
 
 func orderedTime(microseconds int64) []byte {
@@ -78,7 +108,8 @@ func firstOrdered(values []byte, layout column.Layout) []byte {
 	case values[0] == null:
 		return nil
 	case layout == column.Text:
-		return values[:bytes.Index(values, []byte{0, 0})+2]
+		_, rest := cutOrderedText(values[1:])
+		return values[:len(values)-len(rest)]
 	case layout == column.DoubleWord:
 		return values[:1+16]
 	default:
@@ -95,10 +126,13 @@ func (l leaf) putOrdered(v *column.Vector, slot int, value []byte) {
 	v.Mark(slot)
 	switch {
 	case v.Layout == column.Text:
-		v.Bytes = append(v.Bytes, bytes.ReplaceAll(value[:len(value)-2], []byte{0, 1}, []byte{0})...)
+		text, _ := cutOrderedText(value)
+		v.Bytes = append(v.Bytes, bytes.ReplaceAll(text, []byte{0, 1}, []byte{0})...)
 		v.Ends = append(v.Ends, uint32(len(v.Bytes)))
 	case v.Layout == column.DoubleWord:
 		v.Words = append(v.Words, wordAt(value[8:]), flipSign(wordAt(value)))
+	case l.Type.Kind == schema.Date:
+		v.Words = append(v.Words, flipSign(wordAt(value))/scalar.Day)
 	case l.isFloat():
 		v.Words = append(v.Words, floatOrder(flipSign(wordAt(value))))
 	default:

@@ -59,7 +59,11 @@ func (w *wanted) add(path []string, isMark bool) {
 		return
 	}
 	name, fields := path[0], []schema.Field(nil)
-	if i := fieldpath.Index(w.fields, name); i >= 0 {
+	i := fieldpath.Index(w.fields, name)
+	if i < 0 {
+		i, _ = w.matcher.Field(name) // Another engine may have renamed the column, which keeps its JSON keys.
+	}
+	if i >= 0 {
 		name, fields = w.fields[i].Name, w.fields[i].Type.Fields
 	}
 	if w.part(name) == nil {
