@@ -134,7 +134,7 @@ func (w *worker) readTar(p part, t *text) error {
 	for archive := tar.NewReader(unending{t}); ; {
 		member, err := archive.Next()
 		switch {
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection
+		case err == io.EOF: // A wrapped EOF is a broken connection.
 			more, err := skipPadding(t)
 			if !more {
 				return err
@@ -155,7 +155,7 @@ type unending struct{ from io.Reader }
 
 func (u unending) Read(p []byte) (int, error) {
 	n, err := u.from.Read(p)
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+	if err == io.EOF { // A wrapped EOF is a broken connection.
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err

@@ -90,7 +90,7 @@ func TestSmallObjectsAreFetchedManyAtATime(t *testing.T) {
 		<-ctx.Done()
 	}
 	text := must(readText(newReader(t, b.serve(t), sources...)))
-	if text != strings.Repeat("{}\n", len(sources)) || ctx.Err() != context.Canceled { //nolint:errorlint // It is never wrapped.
+	if text != strings.Repeat("{}\n", len(sources)) || ctx.Err() != context.Canceled {
 		t.Errorf("got %d bytes; the wait ended with %v", len(text), ctx.Err())
 	}
 }

@@ -35,15 +35,13 @@ type Change struct {
 type fate int
 
 const (
-	// kept is a field that readers find as before, perhaps under a new name or as a wider type.
-	kept fate = iota
-	// unread is one that readers pass over from now on, which is right for it.
-	unread
+	// unread is a field that readers pass over from now on, which is right for it.
+	unread fate = iota + 1
 	// outdated is one that has its file rewritten.
 	outdated
 )
 
-// fates has the fate of each of the table's paths that is not kept.
+// fates leaves out the paths that readers find as before, perhaps under a new name or as a wider type.
 type fates map[string]fate
 
 func (c Change) fates() fates {

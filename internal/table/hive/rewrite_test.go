@@ -29,8 +29,6 @@ func (j job) rewriting(partitions ...string) job {
 	return j
 }
 
-func (j job) in(format writers.Format) job { j.format = format; return j }
-
 var (
 	// moreRows gives two partitions of oldTable a second file.
 	moreRows   = byP(target.Append, "x:more x", "y:more y")
