@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/athenaload/athenaload/internal/dev/columntest"
 	"github.com/athenaload/athenaload/internal/dev/rig"
 	"github.com/athenaload/athenaload/writers"
 )
@@ -126,7 +128,14 @@ func TestFilesOfTrino(t *testing.T) {
 				if len(files) != 1 {
 					t.Fatalf("Trino wrote %v", files)
 				}
-				wantRows(t, r.Get(t, files[0]), Options{Format: format, Fields: fields}, records...)
+				// Trino writes its pages in any order.
+				data, options := r.Get(t, files[0]), Options{Format: format, Fields: fields}
+				got, want := must(readRows(data, options)), rendered(data, options, records)
+				slices.Sort(got)
+				slices.Sort(want)
+				if diff := columntest.Diff(got, want); diff != "" {
+					t.Error(diff)
+				}
 			})
 		}
 	}

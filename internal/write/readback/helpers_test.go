@@ -103,10 +103,15 @@ func wantRows(t *testing.T, data []byte, options Options, records ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fields := must(open(data, options)).Fields()
-	if diff := columntest.Diff(got, columntest.Render(fields, []*column.Batch{batchOf(fields, records...)}, time.Microsecond)); diff != "" {
+	if diff := columntest.Diff(got, rendered(data, options, records)); diff != "" {
 		t.Error(diff)
 	}
+}
+
+// rendered shows the records as readRows shows the file's rows.
+func rendered(data []byte, options Options, records []string) []string {
+	fields := must(open(data, options)).Fields()
+	return columntest.Render(fields, []*column.Batch{batchOf(fields, records...)}, time.Microsecond)
 }
 
 func wantRefusal(t *testing.T, data []byte, options Options, column, reason string) {
