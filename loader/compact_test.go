@@ -4,12 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/loader"
 )
 
@@ -164,12 +161,7 @@ func TestALoadNamesCompactAmongManySmallFiles(t *testing.T) {
 	})
 }
 
-// TestARewriteThatDiesAtAnyRequestLosesNothing cuts the process off at each of its requests in turn.
 func TestARewriteThatDiesAtAnyRequestLosesNothing(t *testing.T) {
-	stride := 1
-	if testing.Short() {
-		stride = 7
-	}
 	rewrites := map[string]func(*place, loader.Config) error{
 		"compact": func(p *place, config loader.Config) error {
 			_, err := loader.Compact(p.Context(), config, loader.CompactOptions{})
@@ -192,30 +184,11 @@ func TestARewriteThatDiesAtAnyRequestLosesNothing(t *testing.T) {
 				if name == "widen" {
 					want = `{p:"a",n:1} {p:"a",n:3.5} {p:"b",n:2}`
 				}
-				for fatal, died := 0, true; died && !p.Failed(); fatal += stride {
-					// The second try waits out the lease of the first, which takes no time in a bubble.
-					synctest.Test(p.T, func(t *testing.T) {
-						p := &place{T: t, config: p.config, fake: fakeaws.Start(t, fakeaws.Options{})}
-						p.config.Connection = p.fake.Connection("loader")
-						p.add(nil, `{"p":"a","n":1}`)
-						p.add(nil, `{"p":"b","n":2}`)
-						p.fake.ResetCalls()
-						var crashed atomic.Bool
-						p.fake.SetHook(func(call fakeaws.Call) fakeaws.Fault {
-							if call.Client == "dying" && call.Index >= fatal {
-								crashed.Store(true)
-								p.fake.Crash("dying")
-							}
-							return fakeaws.Fault{}
-						})
-						dying := p.config
-						dying.Connection = p.fake.Connection("dying")
-						err := rewrite(p, dying)
-						died = crashed.Load()
-						p.must(rewrite(p, p.config))
-						p.equal(fmt.Sprintf("rows after dying at request %d (%v)", fatal, err), p.rows(), want)
-					})
+				prepare := func(p *place) {
+					p.add(nil, `{"p":"a","n":1}`)
+					p.add(nil, `{"p":"b","n":2}`)
 				}
+				p.dieAtEachRequest(prepare, rewrite, func(p *place, when string) { p.equal("rows "+when, p.rows(), want) })
 			})
 		})
 	}

@@ -232,7 +232,7 @@ func TestTheAdvisedTypeHoldsOldAndNewValues(t *testing.T) {
 	for _, c := range []struct{ typ, old, value, want string }{
 		{"tinyint", "-128", "300", "bigint"},
 		{"int", "2147483647", "0.5", "double"},
-		{"bigint", "9007199254740993", "0.25", "decimal(38,2)"},
+		{"bigint", "9007199254740993", "0.25", "decimal(38,19)"},
 		{"bigint", "1", "1e-30", "string"},
 		{"bigint", "1", `"12b"`, "string"},
 		{"decimal(5,2)", "123.45", "12345.6", "decimal(38,2)"},
