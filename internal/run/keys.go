@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -288,7 +289,11 @@ func (d *declared) withRequiredKey(fields []schema.Field) []schema.Field {
 func (d *declared) remedyForMissing(path string) string {
 	for _, c := range d.identity {
 		if c.path == path || strings.HasPrefix(c.path, path+".") {
-			return "check the name in " + c.flag + ", or give the record a value there"
+			remedy := "check the name in " + c.flag + ", or give the record a value there"
+			if strings.Contains(c.path, ".") {
+				remedy += fmt.Sprintf("; for one JSON key with dots in it, write %s %s", c.flag, declare.ShellWord("`"+c.given+"`"))
+			}
+			return remedy
 		}
 	}
 	return ""

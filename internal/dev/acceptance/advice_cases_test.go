@@ -140,7 +140,7 @@ func TestAdviceOnPartitionsAndKeys(t *testing.T) {
 		"key without upsert":   {only: "iceberg", input: second, flags: "--key id", exit: 2, says: `needs (--if-exists upsert)`, rows: secondRows},
 		"upsert of Hive":       {only: "hive", input: second, flags: "--if-exists upsert --key id", exit: 2, says: `(--table-format iceberg)`, rows: secondRows},
 		"key with a dot": {only: "iceberg", earlier: `{"id":1,"a.b":1}`, input: `{"id":2,"a.b":2}`, flags: "--if-exists upsert --key a.b",
-			exit: 2, says: `write (--key '[^']*')`, drop: "--key a.b", rows: `[{"id":2,"a_b":2}]`},
+			exit: 4, says: `write (--key '[^']*')`, drop: "--key a.b", rows: `[{"id":2,"a_b":2}]`},
 		"key that is an object": {only: "iceberg", earlier: `{"id":1,"k":{"a":1}}`, input: `{"id":2,"k":{"a":2}}`, flags: "--if-exists upsert --key k",
 			exit: 2, says: pastedColumn, rows: `[{"id":2,"k":"{\"a\":2}"}]`},
 		"missing key": {only: "iceberg", firstOnly: true, input: second, flags: "--if-exists upsert --key di",
