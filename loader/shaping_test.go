@@ -193,7 +193,7 @@ func TestHints(t *testing.T) {
 		}
 	}
 	nested := mustLoad(t, inNewFolder(t, loader.Config{DryRun: true, Drop: []string{"ssn"}}), `{"user":{"ssn":"x"}}`)
-	wantWarnings(t, nested.Warnings, "user.ssn: is kept")
+	wantWarnings(t, nested.Warnings, "--drop ssn: no record has", "user.ssn: is kept")
 }
 
 func TestAnExportsFolderLoadsWithoutItsManifests(t *testing.T) {
