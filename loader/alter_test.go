@@ -59,6 +59,15 @@ func TestAColumnThatTookAnothersNameIsDroppedAlone(t *testing.T) {
 	})
 }
 
+func TestAKeyThatLeavesItsColumnIsNoRename(t *testing.T) {
+	inEachFormat(t, false, func(p *place) {
+		p.add(nil, `{"a":"old"}`)
+		p.alter(loader.AlterOptions{Rename: []string{"a=b"}})
+		result := p.add(func(c *loader.Config) { c.Columns = []string{"b string KEYS ('b')"} }, `{"a":"A","b":"B"}`)
+		p.equal("changes", asJSON(result.SchemaChanges), `[{"what":"column","path":"a","from":"","to":"string"}]`)
+	})
+}
+
 func TestAlterLayout(t *testing.T) {
 	everywhere(t, func(p *place) {
 		p.add(nil, `{"p":"x","a":2}`, `{"p":"y","a":3}`)

@@ -24,8 +24,8 @@ func (a *app) alterCommand() *cobra.Command {
 	f.Var(choice(&options.Format, writers.Parquet, writers.ORC), "format", "parquet or orc")
 	f.Var(choice(&options.Compression, writers.None, writers.Snappy, writers.Gzip, writers.Zlib, writers.LZO, writers.Zstd),
 		"compression", "none, snappy, gzip (Parquet), zlib (ORC), lzo or zstd")
-	f.Var(choice(&options.Source, loader.CloudTrail, loader.CloudWatchLogs, loader.DynamoDB, loader.MongoDB, "none"),
-		"source", "the export that later loads read: cloudtrail, cloudwatch-logs, dynamodb, mongodb or none")
+	f.Var(choice(&options.Source, loader.CloudTrail, loader.CloudWatchLogs, loader.DynamoDB, loader.MongoDB, loader.Debezium, "none"),
+		"source", "the export that later loads read: cloudtrail, cloudwatch-logs, dynamodb, mongodb, debezium or none")
 	f.StringVar(&options.JQ, "jq", "", "the jq `PROGRAM` of later loads, or none")
 	rewriting, f := newGroup("Rewriting")
 	c := &a.settings.config

@@ -40,7 +40,7 @@ func (c *console) summary(config loader.Config, result loader.Result, elapsed ti
 		c.warn(result.Warnings...)
 		c.outcome(loadedSentence(config, result, elapsed), resultAttrs(result)...)
 		c.changes(result)
-		if c.width > 0 && slices.Contains([]loader.IfExists{"", loader.Error, loader.Ignore}, config.IfExists) {
+		if c.width > 0 && slices.Contains([]loader.IfExists{"", loader.Error, loader.Ignore, loader.Overwrite}, config.IfExists) {
 			c.outcome(columnsSentence(result))
 		}
 		if engine, query := sampleQuery(result, config.Connection.Catalog, cataloged); query != "" {

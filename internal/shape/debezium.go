@@ -210,7 +210,7 @@ func (s *Shaper) finishEvent(i int) int {
 		if name != own {
 			s.refuse(i, fmt.Sprintf("is of a second table, and this one takes the events of %q", own),
 				fmt.Sprintf(`load each table's events into a table of its own, as with --jq 'select(.%s == "NAME")'; `+
-					"if the source table was renamed, run athenaload alter --source debezium", tableColumn))
+					"if the source table was renamed, run athenaload alter on this table with --source debezium", tableColumn))
 			s.problem.Path, s.problem.Value = tableColumn, fmt.Sprintf("%.200q", name)
 			return ^i
 		}

@@ -138,7 +138,8 @@ func (c *chunk) trimDeletes(d *Deletes) {
 		}
 		i = end
 	}
-	if c.deletes = t.starts; len(t.starts) > 0 {
+	c.deletes = t.starts
+	if len(t.starts) > 0 {
 		c.text = c.index.Text(t.data)
 	}
 }

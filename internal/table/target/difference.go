@@ -90,7 +90,10 @@ func formerNames(from, to schema.Type) map[string]string {
 			}
 		}
 		for _, f := range to.Fields {
-			if old, found := free[identity(f)]; found && names[f.Name] == "" && !taken[old] {
+			old, found := free[identity(f)]
+			// A field that is named after its key, while the key's former holder stays, is a new one.
+			isNew := old != f.Name && keysOf(f) == f.Name && fieldpath.Index(to.Fields, old) >= 0
+			if found && !isNew && names[f.Name] == "" && !taken[old] {
 				names[f.Name], taken[old] = old, true
 			}
 		}
