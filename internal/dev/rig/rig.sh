@@ -18,6 +18,7 @@ set -euo pipefail
 
 HERE=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 ROOT=$(realpath "$HERE/../../..")
+CHECKOUT=$(cksum <<<"$ROOT" | cut -d' ' -f1)
 RIG_HOME=$(realpath -m "${RIG_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/athena-rig}")
 S3_PORT=${RIG_S3_PORT:-19000}
 MOTO_PORT=${RIG_MOTO_PORT:-15000}
@@ -74,10 +75,12 @@ cmd_install() {
 	install_env spark pyspark=4.1.2 python=3.12 openjdk=21
 }
 
+# Each checkout has a cache of its own. Cached findings name files by their full path, so in
+# a shared cache those of another checkout would be reported here, past their exclusions.
 cmd_lint() {
 	install_env lint golangci-lint=2.12.2
 	cd "$ROOT"
-	"$ENVS/lint/bin/golangci-lint" run "$@"
+	GOLANGCI_LINT_CACHE=$RIG_HOME/lint/$CHECKOUT "$ENVS/lint/bin/golangci-lint" run "$@"
 }
 
 # A pid file holds the pid and its start time, so that a reused pid is never signalled.
@@ -228,8 +231,7 @@ cmd_test() {
 
 # Prints the path of this checkout's athenaload. Test packages run at once, and share one build.
 cmd_build() {
-	local dir
-	dir=$RIG_HOME/bin/$(cksum <<<"$ROOT" | cut -d' ' -f1)
+	local dir=$RIG_HOME/bin/$CHECKOUT
 	mkdir -p "$dir"
 	flock "$dir" go build -C "$ROOT" -buildvcs=false -o "$dir/athenaload" ./cmd/athenaload
 	echo "$dir/athenaload"
