@@ -4,6 +4,7 @@ package iceberg
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,6 +93,25 @@ func TestTrinoReadsWhatEachUndoRestores(t *testing.T) {
 	l.want("SELECT * FROM t", `[1,"eu","a"]`, `[2,"eu","b"]`, `[3,"us","c"]`, `[7,"eu","g"]`)
 	l.load(job{mode: target.Undo, undo: 1})
 	l.want("SELECT * FROM t", `[7,"eu","g"]`)
+}
+
+func TestTrinoFollowsTheAdviceAfterARollBackToTheAnchor(t *testing.T) {
+	l := newLake(t)
+	first := named(target.Append, "a")
+	first.inputs = manyInputs("a")
+	l.load(first)
+	l.load(named(target.Append, "b"))
+	l.rollBackTo(strings.Trim(l.query(`SELECT snapshot_id FROM "t$snapshots" ORDER BY committed_at LIMIT 1`)[0], "[]"))
+	_, err := l.try(t.Context(), named(target.Append, "c"))
+	call := regexp.MustCompile(`CALL .*\)`).FindString(fmt.Sprint(err))
+	if call == "" {
+		t.Fatalf("the load gave %v", err)
+	}
+	l.query("%s", call)
+	l.load(named(target.Append, "c"))
+	l.vacuum()
+	l.want("SELECT value FROM t", `["a"]`, `["b"]`, `["c"]`)
+	l.hasIDs("abc")
 }
 
 func TestTheRecordSurvivesTrinosUpkeepAndFollowsItsRollBack(t *testing.T) {

@@ -121,6 +121,9 @@ func (t *table) look(ctx context.Context, change target.Change) (found sighting,
 		if found.table == nil && t.opened.table != nil && change.Extends() {
 			return found, t.conflict(errors.New("it is gone"))
 		}
+		if err := t.checkNotAtAnchor(found.table); err != nil {
+			return found, err
+		}
 		if found.history, err = t.historyOf(ctx, found.version); err != nil {
 			return found, err
 		}

@@ -2,22 +2,15 @@ package iceberg
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/apache/iceberg-go"
-
 	"github.com/athenaload/athenaload/internal/store"
-	"github.com/athenaload/athenaload/internal/table/iceberg/metadata"
 	"github.com/athenaload/athenaload/internal/table/journal"
 	"github.com/athenaload/athenaload/internal/table/target"
-	"github.com/athenaload/athenaload/internal/write/datafile"
-	"github.com/athenaload/athenaload/writers"
 )
 
 // record adds the draft's new snapshot to the journal, and the journal to the draft's table.
@@ -115,41 +108,4 @@ func copyObject(ctx context.Context, from, to store.Store, key string) error {
 		return err
 	}
 	return writer.Publish()
-}
-
-// The anchor is a snapshot outside every branch that lists the journal's segments
-// as if they were data files, so that no engine takes them for orphans.
-const (
-	anchorTag = "athenaload_journal"
-	// anchorEntry marks its summary, and holds a digest of the segments' URLs.
-	anchorEntry = "athenaload.journal-files"
-)
-
-func isAnchor(s metadata.Snapshot) bool { return s.Summary[anchorEntry] != "" }
-
-// anchor gives the table a new anchor, unless it has one for these segments or needs none.
-//
-// A table whose snapshots have expired needs one even without segments. With a single ref, Iceberg's Java
-// library takes a snapshot behind a gap in the ancestry for rolled back, and its expiry deletes the files that it added.
-func (w *snapshotWriter) anchor(ctx context.Context, segments []string, mayHaveGap bool) error {
-	digest := fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.table.Location+strings.Join(segments, "\n"))))
-	old := w.table.Tagged(anchorTag)
-	if old != nil && old.Summary[anchorEntry] == digest || old == nil && len(segments) == 0 && !mayHaveGap {
-		return nil
-	}
-	side := newSnapshotWriter(w.icebergSite, w.table, w.attempt+"-journal")
-	defer func() { w.written = append(w.written, side.written...) }()
-	spec, _ := w.table.Spec(w.table.SpecID)
-	nulls := tuple{}
-	for _, f := range spec.Fields() {
-		nulls[f.FieldID] = nil
-	}
-	for _, key := range segments {
-		if err := side.add(ctx, spec, nulls, iceberg.EntryContentData, writers.Parquet, stagedFile{Key: key, Stats: datafile.Stats{Bytes: 1}}); err != nil {
-			return err
-		}
-	}
-	list, err := side.writeList(ctx, nil, 0)
-	w.table.SetAside(anchorTag, side.id, list, map[string]string{"operation": "append", anchorEntry: digest}, isAnchor)
-	return err
 }

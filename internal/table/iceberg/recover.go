@@ -39,6 +39,12 @@ func (f Format) Recover(ctx context.Context, request target.Request, abandon boo
 	if err != nil {
 		return r.Recovery, err
 	}
+	// Recovery does not depend on the rest of the metadata being readable.
+	if now, err := s.current(ctx); err == nil {
+		if err := s.checkNotAtAnchor(now.table); err != nil {
+			return r.Recovery, err
+		}
+	}
 	if err := r.sweepJournal(ctx); err != nil {
 		r.warn("the journal's unused files could not be removed: %v", err)
 	}
