@@ -36,6 +36,7 @@ var EventColumns = []schema.Field{
 type event struct {
 	schema, payload           int
 	op, before, after, source int
+	sent                      int
 	// ownOp and ownPosition are those of a row that was made from an event.
 	ownOp, ownPosition int
 	isWrapped          bool
@@ -57,6 +58,8 @@ func (s *Shaper) readEvent(i int) (e event, end int) {
 			e.after = value
 		case "source":
 			e.source = value
+		case "ts_ms":
+			e.sent = value
 		case OpColumn:
 			e.ownOp = value
 		case PositionColumn:
@@ -134,7 +137,7 @@ func (s *Shaper) writeEvent(i int, e event, envelope *connectSchema) int {
 		return s.refuse(i, "has no object in "+side+", where its row should be",
 			"have the database log its rows: in PostgreSQL, give the table a primary key or REPLICA IDENTITY FULL")
 	}
-	from := s.readOrigin(e.source)
+	from := s.readOrigin(e)
 	if s.plan.options.History && !from.isOrdered() {
 		return s.refuse(i, "has no position or time in its source, so it has no place in a history", "keep the source field in the events")
 	}

@@ -39,6 +39,10 @@ type judge struct {
 	turn      int
 	record    []byte
 	err       error
+	// held has the winners that come after previous, and that a read may yet come before.
+	// lastHeld is the index of the one that was held last.
+	held     []opening
+	lastHeld int
 }
 
 func (m *Merge) judge(ctx context.Context) error {
@@ -82,8 +86,12 @@ func (j *judge) judgeKey() {
 		}
 		j.turn = 1 - j.turn
 		j.sequences[j.turn] = append(j.sequences[j.turn][:0], least...)
-		j.follow(j.winnerAt(j.sequences[j.turn]))
+		if w := j.winnerAt(j.sequences[j.turn]); !j.hold(w) {
+			j.followHeld()
+			j.follow(w)
+		}
 	}
+	j.followHeld()
 	if !j.history {
 		j.count(j.previous, j.hadRow)
 	}
