@@ -46,6 +46,35 @@ func TestRenamesKeepKeysAndDropsLast(t *testing.T) {
 	})
 }
 
+func TestAColumnThatIsDeclaredAgainTakesItsFormerKeys(t *testing.T) {
+	everywhere(t, func(p *place) {
+		const record = `{"id":%d,"ua":"x","s":{"Zip Code":"a","n":1},"t":[{"k":1,"m":2}]}`
+		p.add(nil, fmt.Sprintf(record, 1))
+		p.alter(loader.AlterOptions{Rename: []string{"ua=agent", "s=ship", "s.zip_code=zip", "t[].k=kind"}})
+		p.alter(loader.AlterOptions{Drop: []string{"agent", "ship", "t[].kind"}})
+		p.alter(loader.AlterOptions{Rename: []string{"t=tags"}})
+		p.add(nil, fmt.Sprintf(record, 2))
+		_, err := loader.Alter(p.Context(), p.config, loader.AlterOptions{Columns: []string{"ship.zip string"}})
+		mustFail(p.T, err, loader.ErrConfig, "--column 'ship struct<")
+		p.alter(loader.AlterOptions{Columns: []string{"agent string", "ship struct<zip:string,n:int>", "tags[].kind int"}})
+		p.add(nil, fmt.Sprintf(record, 3))
+		p.compact(loader.CompactOptions{})
+		p.wantRows(`{id:1,tags:[{m:2}]} {id:2,tags:[{m:2}]} {id:3,tags:[{m:2,kind:1}],agent:"x",ship:{zip:"a",n:1}}`)
+	})
+}
+
+func TestAFormerKeyStaysWithTheColumnThatHasTakenIt(t *testing.T) {
+	inEachFormat(t, false, func(p *place) {
+		p.add(nil, `{"id":1,"ua":"x"}`)
+		p.alter(loader.AlterOptions{Rename: []string{"ua=agent"}})
+		p.alter(loader.AlterOptions{Drop: []string{"agent"}})
+		p.alter(loader.AlterOptions{Columns: []string{"ua string", "agent string"}})
+		p.add(nil, `{"id":2,"ua":"y","agent":"z"}`)
+		p.compact(loader.CompactOptions{})
+		p.wantRows(`{id:1} {id:2,ua:"y",agent:"z"}`)
+	})
+}
+
 func TestAColumnThatTookAnothersNameIsDroppedAlone(t *testing.T) {
 	everywhere(t, func(p *place) {
 		p.add(nil, `{"id":1,"price":"old","price_v2":10}`)

@@ -126,6 +126,7 @@ func (s *Session) redefine(old rewrite.Table, a Alteration) (rewrite.Change, err
 	}
 	d.traits, d.schema, d.extra = old.Traits, edited.Schema, rejectExtra
 	d.definition.Comment, d.definition.Remembered = old.Definition.Comment, old.Definition.Remembered
+	d.definition.Remembered.DroppedKeys = edited.CarryKeys(old.Definition.Remembered.DroppedKeys)
 	d.keepCodec(old.Definition)
 	change := rewrite.Change{Table: old, Renamed: edited.Renamed, Dropped: edited.Dropped, Times: d.times, RoundDecimals: settings.RoundDecimals}
 	if change.Repartitions, err = d.alterPartitions(old.Definition, edited, len(a.PartitionBy) > 0); err != nil {
@@ -264,6 +265,10 @@ func (d *declared) alterShaping(edited declare.Edited, a Alteration) error {
 		spellings, _ := shape.AddDrops(nil, []string{path}, edited.Root.Fields)
 		for _, spelling := range spellings {
 			drops = shape.RemoveDrops(drops, spelling)
+		}
+		if outer := shape.DropAround(drops, spellings); outer != "" && declare.Lookup(edited.Table, path) == nil {
+			return fault.Config("--column %s: the table drops all of %s, so the column would stay null; "+
+				"to let all of that in again, declare it with --column '%[2]s struct<NAME:TYPE>'", path, outer)
 		}
 	}
 	if !slices.Equal(drops, own.Drop) {

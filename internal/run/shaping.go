@@ -38,6 +38,7 @@ func (d *declared) chooseShaping(table *target.Definition) error {
 			declare.ShellWord(was.JQ), d.alter, declare.ShellWord(program))
 	}
 	own.Source, own.JQ, own.HMACCheck = cmp.Or(was.Source, source), cmp.Or(was.JQ, program), was.HMACCheck
+	own.DroppedKeys = was.DroppedKeys
 	var err error
 	if own.Drop, err = shape.AddDrops(was.Drop, s.Drop, slices.Concat(d.schema.Root.Fields, former.Fields)); err != nil {
 		return err

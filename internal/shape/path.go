@@ -121,6 +121,16 @@ func RemoveDrops(remembered []string, given string) []string {
 	return slices.DeleteFunc(slices.Clone(remembered), func(drop string) bool { return err == nil && drop == p.String() })
 }
 
+// DropAround returns the remembered path that takes a parent of one of the given ones, or "".
+func DropAround(remembered, given []string) string {
+	for _, drop := range remembered {
+		if slices.ContainsFunc(given, func(p string) bool { return strings.HasPrefix(p, drop+".") || strings.HasPrefix(p, drop+anyKey) }) {
+			return drop
+		}
+	}
+	return ""
+}
+
 // spellings returns the path, and those of the keys that fill the same column.
 func (p path) spellings(fields []schema.Field) ([]path, error) {
 	paths, t := []path{nil}, schema.StructOf(fields...)

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,6 +35,8 @@ type Remembered struct {
 	Source string   `json:"source,omitempty"`
 	Drop   []string `json:"drop,omitempty"`
 	JQ     string   `json:"jq,omitempty"`
+	// DroppedKeys holds the JSON keys of dropped columns that were named apart from them, in case they are declared again.
+	DroppedKeys map[string][]string `json:"dropped_keys,omitempty"`
 	// SourceTable names the database table whose change events the table takes.
 	SourceTable string `json:"source_table,omitempty"`
 	// HMACCheck tells whether a load has the key that the hmac function of JQ had before.
@@ -78,7 +81,7 @@ func (r Remembered) IsZero() bool { return r.Equal(Remembered{}) }
 // Equal reports whether loads would do the same under both.
 func (r Remembered) Equal(other Remembered) bool {
 	return r.ExtraFields == other.ExtraFields && r.Provenance == other.Provenance && SortOrder(r.SortBy) == SortOrder(other.SortBy) &&
-		r.Source == other.Source && r.SourceTable == other.SourceTable &&
+		r.Source == other.Source && r.SourceTable == other.SourceTable && maps.EqualFunc(r.DroppedKeys, other.DroppedKeys, slices.Equal) &&
 		slices.Equal(r.Drop, other.Drop) && r.JQ == other.JQ && r.HMACCheck == other.HMACCheck &&
 		slices.Equal(r.Key, other.Key) && slices.Equal(r.SequenceBy, other.SequenceBy) && r.DeleteWhen == other.DeleteWhen && r.History == other.History
 }
