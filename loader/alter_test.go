@@ -30,6 +30,15 @@ func TestAlterConvertsValuesOrChangesNothing(t *testing.T) {
 	})
 }
 
+func TestAFloatKeepsItsValueAsADouble(t *testing.T) {
+	inEachFormat(t, false, func(p *place) {
+		p.add(func(c *loader.Config) { c.Columns = []string{"f float", "a array<float>", "s struct<k:float>", "text float"} },
+			`{"f":0.1,"a":[0.1],"s":{"k":0.1},"text":0.1}`)
+		p.alter(loader.AlterOptions{Columns: []string{"f double", "a array<double>", "s map<string,double>", "text string"}})
+		p.wantRows(`{f:0.10000000149011612,a:[0.10000000149011612],s:["k"=0.10000000149011612],text:"0.1"}`)
+	})
+}
+
 func TestRenamesKeepKeysAndDropsLast(t *testing.T) {
 	everywhere(t, func(p *place) {
 		p.add(func(c *loader.Config) { c.SortBy = []string{"n desc"} }, `{"n":1,"s":{"Zip Code":"a","secret":"x"}}`)

@@ -70,6 +70,16 @@ func TestTextInAPlaceholderStaysText(t *testing.T) {
 	})
 }
 
+func TestStoredEmptyTextBecomesNullOnlyByAlter(t *testing.T) {
+	inEachFormat(t, false, func(p *place) {
+		p.add(nil, `{"id":1,"v":""}`)
+		p.add(nil, `{"id":2,"v":5}`)
+		p.wantRows(`{id:1,v:""} {id:2,v:"5"}`)
+		p.alter(loader.AlterOptions{Columns: []string{"v bigint"}})
+		p.wantRows(`{id:1} {id:2,v:5}`)
+	})
+}
+
 func TestWideningPastTheLimitIsABadRecord(t *testing.T) {
 	everywhere(t, func(p *place) {
 		p.add(nil, `{"id":1,"fee":4,"on":"2024-01-02"}`)

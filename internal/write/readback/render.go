@@ -34,6 +34,10 @@ type renderer struct {
 func (p *planner) renderer(f schema.Field, path string, target schema.Type) *renderer {
 	r := &renderer{typ: f.Type, holdsJSON: f.Type.Textual() && target.Nested()}
 	r.staysBinary = f.Type.Kind == schema.Binary && target.Kind == schema.Binary
+	if f.Type.Kind == schema.Float && target.Kind == schema.Double {
+		// A float's shortest text is another number as a double, and readers that promote a file keep the exact one.
+		r.typ = target
+	}
 	for i, part := range f.Type.Fields {
 		partPath := fieldpath.Join(path, f.Type.Kind, part.Name)
 		if f.Type.Kind == schema.Struct && p.dropped(partPath) {
