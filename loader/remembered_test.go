@@ -1,6 +1,7 @@
 package loader_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -96,4 +97,17 @@ func TestVerifyNamesTheValuesOfAnInjectedKey(t *testing.T) {
 	if sql := queries[len(queries)-1].SQL; !strings.HasSuffix(sql, `AND "shop" IN ('b c', 'y')`) {
 		t.Errorf("the count was %s", sql)
 	}
+}
+
+func TestAnOverwriteNamesAChangeOfCodec(t *testing.T) {
+	everywhere(t, func(p *place) {
+		snappy := func(c *loader.Config) { c.IfExists, c.Compression = loader.Overwrite, "snappy" }
+		p.add(snappy, `{"a":1}`)
+		same := p.add(snappy, `{"a":1}`)
+		p.equal("with the flag", fmt.Sprint(same.SchemaChanges, same.Warnings), "[] []")
+		byDefault := map[bool]string{false: "none", true: "zstd"}[p.isIceberg()]
+		changed := mustLoad(p.T, p.in(loader.Overwrite), `{"a":1}`)
+		p.equal("without it", asJSON(changed.SchemaChanges), `[{"what":"compression","from":"snappy","to":"`+byDefault+`"}]`)
+		wantWarnings(p.T, changed.Warnings, "--compression: is not given, so the overwrite changes the table's codec from snappy")
+	})
 }

@@ -91,6 +91,10 @@ func (s *Session) declare(traits target.Traits, table *target.Definition, report
 		s.logger.Warn(warning)
 		report.warn(warning)
 	}
+	if table != nil && s.settings.Compression == "" && report.Format.Takes(table.Compression) && report.Compression != table.Compression {
+		report.warn(fmt.Sprintf("--compression: is not given, so the overwrite changes the table's codec from %s to the default, %s; "+
+			"to keep it, add --compression %[1]s", table.Compression, report.Compression))
+	}
 	report.warn(d.warnings...)
 	return d, nil
 }

@@ -126,7 +126,7 @@ func (l *listing) outdated(e *entry) []place {
 // canSwap reports whether each partition reads the same with its old files as with its new, whatever the others have.
 func (l *listing) canSwap(old target.Definition, e *entry) bool {
 	if len(e.ownFiles())+len(e.dropped) > 0 || e.Catalog != "" && e.Before == nil ||
-		slices.ContainsFunc(target.Differences(old, e.Definition), func(d target.Difference) bool { return d.What != "sort-by" }) ||
+		slices.ContainsFunc(target.Differences(old, e.Definition), func(d target.Difference) bool { return d.What != "sort-by" && d.What != "compression" }) ||
 		!sameColumns(old.HiveColumns(), e.Definition.HiveColumns()) ||
 		slices.ContainsFunc(e.stale, func(object store.Object) bool {
 			file, listed := l.files[object.Key]

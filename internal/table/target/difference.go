@@ -25,6 +25,8 @@ func Differences(from, to Definition) []Difference {
 	differences := fieldDifferences("", schema.StructOf(from.Fields...), schema.StructOf(to.Fields...))
 	for _, setting := range []Difference{
 		{What: "format", From: string(from.Format), To: string(to.Format)},
+		// Another tool's table may name no codec.
+		{What: "compression", From: string(cmp.Or(from.Compression, to.Compression)), To: string(cmp.Or(to.Compression, from.Compression))},
 		{What: "partition-by", From: from.Partitioning(), To: to.Partitioning()},
 		{What: "sort-by", From: SortOrder(from.Remembered.SortBy), To: SortOrder(to.Remembered.SortBy)},
 		{What: "provenance", From: strconv.FormatBool(from.Remembered.Provenance), To: strconv.FormatBool(to.Remembered.Provenance)},
