@@ -65,7 +65,7 @@ func TestAColumnThatIsDeclaredAgainTakesItsFormerKeys(t *testing.T) {
 		p.add(nil, fmt.Sprintf(record, 2))
 		_, err := loader.Alter(p.Context(), p.config, loader.AlterOptions{Columns: []string{"ship.zip string"}})
 		mustFail(p.T, err, loader.ErrConfig, "--column 'ship struct<")
-		p.alter(loader.AlterOptions{Columns: []string{"agent string", "ship struct<zip:string,n:int>", "tags[].kind int"}})
+		p.alter(loader.AlterOptions{Columns: []string{"agent string", "ship struct<zip:string,n:int>", "tags array<struct<m:bigint,kind:int>>"}})
 		p.add(nil, fmt.Sprintf(record, 3))
 		p.compact(loader.CompactOptions{})
 		p.wantRows(`{id:1,tags:[{m:2}]} {id:2,tags:[{m:2}]} {id:3,tags:[{m:2,kind:1}],agent:"x",ship:{zip:"a",n:1}}`)

@@ -160,7 +160,8 @@ func (e *Edited) redeclare(text string) error {
 	if err != nil {
 		return err
 	}
-	before, _ := locate(e.Root.Clone().Fields, steps)
+	former := e.Root.Clone().Fields
+	before, _ := locate(former, steps)
 	if err := e.Column(text); err != nil {
 		return err
 	}
@@ -169,7 +170,19 @@ func (e *Edited) redeclare(text string) error {
 	if before != nil {
 		inherit(&f.Type, before.Type)
 	}
+	e.noteAdded(f.Type, path, former)
 	return nil
+}
+
+// noteAdded counts as declared the struct fields within a type that the former fields lack.
+func (e *Edited) noteAdded(t schema.Type, path string, former []schema.Field) {
+	for _, f := range t.Fields {
+		inner := fieldpath.Join(path, t.Kind, f.Name)
+		if t.Kind == schema.Struct && Lookup(former, inner) == nil {
+			e.Declared = append(e.Declared, inner)
+		}
+		e.noteAdded(f.Type, inner, former)
+	}
 }
 
 // inherit gives the parts of a type that was declared anew what their namesakes had and a declaration need not repeat.
