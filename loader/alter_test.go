@@ -32,7 +32,9 @@ func TestAlterConvertsValuesOrChangesNothing(t *testing.T) {
 
 func TestAFloatKeepsItsValueAsADouble(t *testing.T) {
 	inEachFormat(t, false, func(p *place) {
-		p.add(func(c *loader.Config) { c.Columns = []string{"f float", "a array<float>", "s struct<k:float>", "text float"} },
+		p.add(func(c *loader.Config) {
+			c.Columns = []string{"f float", "a array<float>", "s struct<k:float>", "text float"}
+		},
 			`{"f":0.1,"a":[0.1],"s":{"k":0.1},"text":0.1}`)
 		p.alter(loader.AlterOptions{Columns: []string{"f double", "a array<double>", "s map<string,double>", "text string"}})
 		p.wantRows(`{f:0.10000000149011612,a:[0.10000000149011612],s:["k"=0.10000000149011612],text:"0.1"}`)

@@ -31,7 +31,7 @@ type HistoryEntry struct {
 
 // LoadedInput is a file or an object that a load read.
 type LoadedInput struct {
-	// Path is an s3:// URL, or an absolute path with its links followed.
+	// Path is an s3:// URL, or an absolute path with its links followed. It has *** for the value of a key=value folder that is dropped or hashed.
 	Path  string `json:"path"`
 	Bytes int64  `json:"bytes"`
 }

@@ -10,7 +10,7 @@ import (
 
 // resultOf puts the report and the error of a command in this package's terms.
 func resultOf(report run.Report, err error) (Result, error) {
-	result := newResult(report)
+	result, err := newResult(report), report.MaskError(err)
 	switch {
 	case errors.Is(err, ErrPending):
 		result.Status, result.Error = StatusPending, err.Error()
@@ -30,8 +30,11 @@ func newResult(r run.Report) Result {
 		TableFormat: r.TableFormat, Format: string(r.Format), Compression: string(r.Compression),
 		Filtered: r.Filtered, Rewritten: (*Replaces)(r.Rewritten), Expired: r.Expired, Inputs: r.Inputs, SkippedInputs: r.SkippedInputs,
 		Rows: r.Rows, Rejected: r.Rejected, Files: r.Files, Bytes: r.Bytes, Partitions: r.Partitions,
-		Columns: []Column{}, PartitionKeys: []Column{}, DDL: r.DDL, QueryID: r.QueryID, Warnings: orEmpty(r.Warnings), VerifiedRows: r.VerifiedRows,
+		Columns: []Column{}, PartitionKeys: []Column{}, DDL: r.DDL, QueryID: r.QueryID, Warnings: []string{}, VerifiedRows: r.VerifiedRows,
 		SchemaChanges: schemaChanges(r.Changes), Removed: (*Replaces)(r.Removed), Replaces: (*Replaces)(r.Replaces), Preview: (*Preview)(r.Preview),
+	}
+	for _, warning := range r.Warnings {
+		result.Warnings = append(result.Warnings, r.Mask(warning))
 	}
 	if m := r.Merged; m != nil && r.Status == run.Loaded {
 		result.Inserted, result.Updated, result.Deleted, result.Stale = &m.Inserted, &m.Updated, &m.Deleted, &m.Stale

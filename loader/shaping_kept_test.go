@@ -75,6 +75,68 @@ func TestProvenanceMasksAHiddenFolderKey(t *testing.T) {
 	}
 }
 
+func TestAHiddenFolderValueIsNeitherPrintedNorRecorded(t *testing.T) {
+	for _, way := range []string{"load", "job"} {
+		t.Run(way, func(t *testing.T) {
+			inEachFormat(t, false, func(p *place) {
+				deliver := func(folder, name, text string) {
+					p.must(os.MkdirAll(p.path(folder), 0o700))
+					p.write(folder+"/"+name, text)
+				}
+				config, in := p.in(loader.Append), loader.Path(p.path("in"))
+				config.OnlyNew = true
+				p.add(func(c *loader.Config) { c.Drop, c.Columns = []string{"ssn"}, []string{"a int"} }, `{"a":0}`)
+				deliver("in/SSN=secret 1/k=v", "a.json", "{\"a\":1}\n{\n")
+				deliver("in/SSN=secret2/k=v", "a.json", "{\"a\":1}\n{\n")
+				deliver("in/SSN=secret2", "_hidden", "{}")
+				_, err := loader.Load(p.Context(), config, in)
+				mustFail(p.T, err, loader.ErrBadRecord, "in/SSN=***/k=v/a.json, line 2")
+				_, err = loader.Load(p.Context(), config, loader.Path(p.path("in/SSN=secret3/a.json")))
+				mustFail(p.T, err, nil, "in/SSN=***/a.json")
+
+				config.OnError, config.Rejects = loader.Route, p.path("rejects")
+				var result loader.Result
+				if way == "job" {
+					job := config
+					job.LoadID = "job"
+					_, err = loader.PlanJob(p.Context(), job, 1, in)
+					p.must(err)
+					_, err = loader.InferShard(p.Context(), job, 0)
+					p.must(err)
+					_, err = loader.StageShard(p.Context(), job, 0)
+					p.must(err)
+					result, err = loader.CommitJob(p.Context(), job)
+				} else {
+					result, err = loader.Load(p.Context(), config, in)
+				}
+				p.must(err)
+				rejects, err := os.ReadFile(config.Rejects)
+				p.must(err)
+				if printed := asJSON(result) + string(rejects); strings.Contains(printed, "secret") || strings.Count(string(rejects), "SSN=***") != 2 {
+					p.Errorf("printed %s", printed)
+				}
+				deliver("in/SSN=secret2/k=v", "a.json", `{"a":22}`)
+				_, err = loader.Load(p.Context(), config, in)
+				mustFail(p.T, err, nil, "in/SSN=***/k=v/a.json, which has changed")
+
+				// Once the key is let in again, the history shows what was stored.
+				p.alter(loader.AlterOptions{Columns: []string{"ssn string"}})
+				var recorded []string
+				for input, err := range loader.LoadedInputs(p.Context(), p.config, 2) {
+					p.must(err)
+					recorded = append(recorded, input.Path[strings.LastIndex(input.Path, "/in/"):])
+				}
+				p.equal("the record", fmt.Sprint(recorded), "[/in/SSN=***/k=v/a.json /in/SSN=***/k=v/a.json]")
+				deliver("in/SSN=secret0/k=v", "a.json", "{\"a\":1}\n{\n")
+				config.OnChanged = "skip"
+				result, err = loader.Load(p.Context(), config, in)
+				p.must(err)
+				p.equal("new and skipped inputs", fmt.Sprint(result.Inputs, result.SkippedInputs), "1 2")
+			})
+		})
+	}
+}
+
 func TestShapingSaysWhatHappened(t *testing.T) {
 	result, err := loader.Load(t.Context(), inNewFolder(t, loader.Config{JQ: "empty"}), piped(`{"a":1}`, `{"a":2}`))
 	if err == nil || !strings.Contains(err.Error(), "filtered out every record (2)") || result.Filtered != 2 {

@@ -85,6 +85,7 @@ func (s *Session) declare(traits target.Traits, table *target.Definition, report
 	if err := d.layOver(traits, table); err != nil {
 		return nil, err
 	}
+	s.masker.use(d.shaping, s.settings.Location)
 	report.Format, report.Compression = d.definition.Format, d.definition.Compression
 	if report.Compression == writers.LZO && report.Format == writers.ORC {
 		const warning = "--compression: Athena cannot read ORC with LZO, though Hive, Spark and pyarrow can; use zlib, snappy or zstd for Athena"

@@ -88,8 +88,10 @@ func (s *Session) openTable(ctx context.Context, to destination, in *sources, re
 	}
 	table, err := to.format.Open(ctx, to.request)
 	if err != nil {
+		s.learnBeforeFailing(ctx, err)
 		return nil, err
 	}
+	s.masker.learn(s.settings, table.State().Definition)
 	report.warn(table.State().Warnings...)
 	if definition := table.State().Definition; definition != nil && s.settings.Source == "" {
 		return table, in.keepData(definition.Remembered.Source, report)

@@ -116,7 +116,7 @@ func (f *follower) commit(ctx context.Context, load func(context.Context) (Repor
 		if failure == nil || report.Status == Loaded || isPermanent(failure) {
 			return struct{}{}, nil
 		}
-		f.session.logger.WarnContext(ctx, "the load failed, and will be tried again: "+failure.Error())
+		f.session.logger.WarnContext(ctx, "the load failed, and will be tried again: "+report.Mask(failure.Error()))
 		return struct{}{}, failure
 	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(math.MaxInt64))
 	if err != nil {

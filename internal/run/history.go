@@ -17,7 +17,7 @@ func (s *Session) History(ctx context.Context) iter.Seq2[target.Entry, error] {
 	return table.State().Journal.Entries(ctx)
 }
 
-// InputsOf yields the inputs of the entry that findEntry picks.
+// InputsOf yields the inputs of the entry that findEntry picks, sorted. Each has its name as its Path.
 func (s *Session) InputsOf(ctx context.Context, number int64) iter.Seq2[target.Input, error] {
 	table, _, err := s.look(ctx, new(Report))
 	if err != nil {
@@ -31,7 +31,22 @@ func (s *Session) InputsOf(ctx context.Context, number int64) iter.Seq2[target.I
 	if err != nil {
 		return failed[target.Input](err)
 	}
-	return journal.Inputs(ctx, entry.Number)
+	return func(yield func(target.Input, error) bool) {
+		named := s.newInputNotes()
+		defer named.close()
+		for in, err := range journal.Inputs(ctx, entry.Number) {
+			if err == nil {
+				err = named.add(target.Input{Path: s.masker.mask(in.Name()), Size: in.Size})
+			}
+			if err != nil {
+				yield(target.Input{}, err)
+				return
+			}
+		}
+		if named.count > 0 {
+			named.inputs(ctx)(yield)
+		}
+	}
 }
 
 const timeLayout = "2006-01-02 15:04:05 MST"

@@ -85,6 +85,8 @@ func (s *Session) look(ctx context.Context, report *Report) (target.Table, desti
 	table, err := format.Open(ctx, request)
 	if err == nil && table.State().Definition == nil {
 		err = fault.Mark(athena.ErrNotFound, fmt.Errorf("%s holds no table %s.%s", s.settings.Location, s.settings.Database, s.settings.Table))
+	} else if err == nil {
+		s.masker.learn(s.settings, table.State().Definition)
 	}
 	return table, destination{format, request}, err
 }

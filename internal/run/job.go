@@ -97,6 +97,8 @@ func onJob(ctx context.Context, given Settings, process Process, report *Report,
 		return plan, fault.Config("job %q loads %s.%s; leave out --database and --table, or give those", given.LoadID, planned.Database, planned.Table)
 	}
 	*report = NewReport(planned, j.session.process)
+	j.session.masker.learn(planned, j.plan.Base)
+	report.masker = j.session.masker
 	err = step(j)
 	return j.plan, err
 }

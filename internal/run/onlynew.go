@@ -125,7 +125,7 @@ func (sel *selector) sift(ctx context.Context, in *sources, journal target.Journ
 		case !found.Named && in.own.has(found.Source):
 			continue
 		}
-		records, err := recorded.of(found.Canonical())
+		records, err := recorded.of(found.Key())
 		if err == nil {
 			err = sel.judge(ctx, found, records)
 		}
@@ -265,7 +265,7 @@ func (s *Session) findUnloaded(ctx context.Context, in *sources, journal target.
 		}
 		accountedFor := found.Named || isOlder(found.Source, s.settings.Since) || in.own.has(found.Source)
 		for i := 0; !accountedFor && i < len(recorded); i++ {
-			records, err := recorded[i].of(found.Canonical())
+			records, err := recorded[i].of(found.Key())
 			if err != nil {
 				return "", 0, err
 			}

@@ -2,13 +2,10 @@ package run
 
 import (
 	"fmt"
-	"strings"
-	"sync/atomic"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/fault"
-	"github.com/athenaload/athenaload/internal/read/input"
 	"github.com/athenaload/athenaload/schema"
 )
 
@@ -65,28 +62,9 @@ func (d *declared) provenanceFills() []shred.Fill {
 		return nil
 	}
 	loadedAt := shred.Value{Word: d.loadedAt.Truncate(d.traits.Precision).UnixMicro()}
-	mask := d.fileMasker()
 	return []shred.Fill{
-		{Field: sourceFileColumn, Value: func(file string, _ int64) shred.Value { return shred.Value{Text: mask(file)} }},
+		{Field: sourceFileColumn, Value: func(file string, _ int64) shred.Value { return shred.Value{Text: file} }},
 		{Field: sourceLineColumn, Value: func(_ string, line int64) shred.Value { return shred.Value{Word: line} }},
 		{Field: loadedAtColumn, Value: func(string, int64) shred.Value { return loadedAt }},
-	}
-}
-
-// fileMasker returns a function that takes the values of dropped or hashed folder keys out of a file's name.
-// It serves any number of goroutines, and keeps its last answer since it is asked for every row.
-func (d *declared) fileMasker() func(file string) string {
-	type answer struct{ file, masked string }
-	var last atomic.Pointer[answer]
-	return func(file string) string {
-		if !d.shaping.Hides() || !strings.Contains(file, "=") {
-			return file
-		}
-		known := last.Load()
-		if known == nil || known.file != file {
-			known = &answer{file, input.MaskFolders(file, d.shaping.HidesKey)}
-			last.Store(known)
-		}
-		return known.masked
 	}
 }

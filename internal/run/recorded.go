@@ -14,22 +14,28 @@ import (
 // inputNotes gathers the inputs that a commit records, in any order and any number. It must be closed.
 type inputNotes struct {
 	sorted *sorter.Sorter
+	masker *masker
 	count  int
 	record []byte
 }
 
 func (s *Session) newInputNotes() *inputNotes {
-	return &inputNotes{sorted: sorter.New(s.process.TempDir, s.listMemory())}
+	return &inputNotes{sorted: sorter.New(s.process.TempDir, s.listMemory()), masker: s.masker}
 }
 
 func recordOf(source input.Source, digest input.Digest) target.Input {
-	return target.Input{Path: source.Canonical(), Size: source.Size, Stamp: source.Stamp(), Digest: digest}
+	in := target.Input{Path: source.Key(), Size: source.Size, Stamp: source.Stamp(), Digest: digest}
+	if path := source.Canonical(); path != in.Path {
+		in.Shown = path
+	}
+	return in
 }
 
 func (n *inputNotes) add(in target.Input) error {
 	record := append(append(n.record[:0], in.Path...), 0)
 	record = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(record, uint64(in.Size)), uint64(in.Entry))
-	n.record, n.count = append(append(record, in.Digest[:]...), in.Stamp...), n.count+1
+	record = append(append(append(record, in.Digest[:]...), n.masker.mask(in.Shown)...), 0)
+	n.record, n.count = append(record, in.Stamp...), n.count+1
 	return n.sorted.Add(n.record)
 }
 
@@ -52,9 +58,10 @@ func (n *inputNotes) inputs(ctx context.Context) target.Inputs {
 		sorted, err := n.sorted.Sorted(ctx)
 		for err == nil && sorted.Next() {
 			path, rest, _ := bytes.Cut(sorted.Record(), []byte{0})
+			shown, stamp, _ := bytes.Cut(rest[32:], []byte{0})
 			in := target.Input{
 				Path: string(path), Size: int64(binary.BigEndian.Uint64(rest)), Entry: int64(binary.BigEndian.Uint64(rest[8:])),
-				Digest: [16]byte(rest[16:]), Stamp: string(rest[32:]),
+				Digest: [16]byte(rest[16:]), Shown: string(shown), Stamp: string(stamp),
 			}
 			if !yield(in, nil) {
 				return

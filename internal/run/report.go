@@ -80,6 +80,9 @@ type Report struct {
 	VerifiedRows *int64
 	Preview      *Preview
 	Warnings     []string
+
+	// masker is set by the steps that come to know the names of inputs.
+	masker *masker
 }
 
 // NewReport returns the report of a command that has done nothing yet.

@@ -29,6 +29,7 @@ type Session struct {
 	budget     pipeline.Budget
 	logger     *slog.Logger
 	connection *connection
+	masker     *masker
 }
 
 // NewSession checks the settings of a command on a table. It sends no request. The session must be closed.
@@ -83,7 +84,7 @@ func newSession(settings Settings, process Process, c *connection) (*Session, er
 	if err := cmp.Or(err, checkTogether(settings, process)); err != nil {
 		return nil, err
 	}
-	s := &Session{settings: settings, process: process, logger: process.Logger, connection: c}
+	s := &Session{settings: settings, process: process, logger: process.Logger, connection: c, masker: new(masker)}
 	s.budget = cmp.Or(process.Budget, pipeline.NewBudget(process.MemoryLimit, process.Workers, settings.maxFileSize()))
 	if settings.Label != "" {
 		s.logger = s.logger.With("label", settings.Label)

@@ -42,7 +42,10 @@ type sources struct {
 func (s *Session) listMemory() int64 { return min(max(s.budget.Uploads/8, 256<<10), 4*mebibyte) }
 
 // findSources returns the sources so far with an error too, so that they can be closed.
-func (s *Session) findSources(ctx context.Context, inputs []Input, report *Report) (*sources, error) {
+func (s *Session) findSources(ctx context.Context, inputs []Input, report *Report) (_ *sources, err error) {
+	s.masker.learn(s.settings, nil)
+	report.masker = s.masker
+	defer func() { s.learnBeforeFailing(ctx, err) }()
 	in := &sources{list: input.ListOf(), own: newOwnFiles(s.settings), finder: input.NewFinder(input.FindOptions{
 		S3: s.connection.forInputs(ctx), AllowEmpty: s.settings.OnlyNew, Exclude: s.settings.Exclude,
 		Memory: s.listMemory(), TempDir: s.process.TempDir,
@@ -150,7 +153,7 @@ func (in *sources) paths() []string {
 func (s *Session) inputOptions(ctx context.Context) input.Options {
 	return input.Options{
 		ChunkSize: s.budget.Chunk, Records: s.settings.Records, Encoding: s.settings.Encoding, TempDir: s.process.TempDir, S3: s.connection.forInputs(ctx),
-		Exclude: s.settings.Exclude, IgnoreFolderKeys: s.settings.IgnoreFolderKeys,
+		Exclude: s.settings.Exclude, IgnoreFolderKeys: s.settings.IgnoreFolderKeys, Mask: s.masker.mask,
 		// Unpacking gzip takes a little under half the time of a load.
 		Workers: (s.budget.Workers + 1) / 2,
 	}

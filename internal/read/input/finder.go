@@ -37,7 +37,7 @@ type FindOptions struct {
 // sources: tools that save space make them of files that only happen to be equal.
 type Finder struct {
 	options FindOptions
-	// sorted has a record for each thing that a scan met: its canonical path, its kind, the input, and more.
+	// sorted has a record for each thing that a scan met: the key of its canonical path, its kind, the input, and more.
 	// Of those with one path the first counts.
 	sorted *sorter.Sorter
 	record []byte
@@ -104,7 +104,7 @@ func (f *Finder) begin(canonical string, kind byte) []byte {
 	if f.failed == nil && strings.ContainsRune(canonical, 0) {
 		f.failed = fmt.Errorf("the input %q has a zero byte in its name; rename it", canonical)
 	}
-	return binary.BigEndian.AppendUint32(append(appendText(f.record[:0], canonical), kind), uint32(f.input))
+	return binary.BigEndian.AppendUint32(append(appendText(f.record[:0], pathKey(canonical)), kind), uint32(f.input))
 }
 
 func (f *Finder) keep(record []byte) {
@@ -144,7 +144,7 @@ func (f *Finder) addBrokenLink(path, name string) {
 // LeaveOut makes All pass over the sources that a function picks.
 func (f *Finder) LeaveOut(picks func(Source) bool) { f.picksOut = picks }
 
-// All yields the sources in the byte order of their canonical paths.
+// All yields the sources in the byte order of their keys.
 func (f *Finder) All(ctx context.Context) iter.Seq2[Found, error] {
 	return func(yield func(Found, error) bool) {
 		sorted, err := f.sorted.Sorted(ctx)
@@ -155,11 +155,11 @@ func (f *Finder) All(ctx context.Context) iter.Seq2[Found, error] {
 		var last []byte
 		var skipped, broken skippedNames
 		for sorted.Next() {
-			canonical, rest, _ := bytes.Cut(sorted.Record(), []byte{0})
-			if bytes.Equal(canonical, last) {
+			key, rest, _ := bytes.Cut(sorted.Record(), []byte{0})
+			if bytes.Equal(key, last) {
 				continue
 			}
-			last = append(last[:0], canonical...)
+			last = append(last[:0], key...)
 			switch kind, input, rest := rest[0], int(binary.BigEndian.Uint32(rest[1:])), rest[5:]; kind {
 			case skippedRecord:
 				skipped.add(skippedName{input, string(rest)})

@@ -1,6 +1,8 @@
 package input
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -75,13 +77,47 @@ func unescape(name string) string {
 	}), "\ufffd")
 }
 
-// MaskFolders returns a file's path with *** for the value of each key=value folder whose key is hidden.
-func MaskFolders(path string, hidden func(key string) bool) string {
-	names := strings.Split(path, "/")
-	for i, folder := range names[:len(names)-1] {
-		if key, _, paired := strings.Cut(folder, "="); paired && hidden(unescape(key)) {
-			names[i] = key + "=***"
+// MaskFolders returns a path, or a message with paths in it, with *** for the value of each key=value name whose key is hidden.
+func MaskFolders(text string, hidden func(key string) bool) string {
+	names := strings.Split(text, "/")
+	for i, name := range names {
+		start := hiddenValue(name, hidden)
+		if start < 0 {
+			continue
 		}
+		// A folder's value may have any character. After the last slash, the rest of a message may follow.
+		rest := ""
+		if end := endOfName.FindStringIndex(name[start:]); end != nil && i == len(names)-1 {
+			rest = name[start+end[0]:]
+		}
+		names[i] = name[:start] + "***" + rest
 	}
 	return strings.Join(names, "/")
+}
+
+var endOfName = regexp.MustCompile(`[:;,"] |"$`)
+
+// hiddenValue returns where the value of a hidden key starts, or -1. In a message, a key may follow a space or a quote.
+func hiddenValue(name string, hidden func(key string) bool) int {
+	for start := range len(name) {
+		if start > 0 && name[start-1] != ' ' && name[start-1] != '"' {
+			continue
+		}
+		if key, _, paired := strings.Cut(name[start:], "="); paired && key != "" && hidden(unescape(key)) {
+			return start + len(key) + 1
+		}
+	}
+	return -1
+}
+
+// pathKey stands for a path wherever paths are compared with a table's record. It has a digest in place of the names
+// up to the last key=value, so it holds no value that must be hidden, and stays the same whichever keys are.
+func pathKey(path string) string {
+	end := strings.LastIndexByte(path, '=')
+	if end < 0 {
+		return path
+	}
+	end += strings.IndexByte(path[end:]+"/", '/')
+	digest := sha256.Sum256([]byte(path[:end]))
+	return "=" + base64.RawURLEncoding.EncodeToString(digest[:16]) + path[end:]
 }

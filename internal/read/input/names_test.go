@@ -70,3 +70,17 @@ func TestFolderKeysAreThoseBelowTheInput(t *testing.T) {
 		}
 	})
 }
+
+func TestMaskFolders(t *testing.T) {
+	for text, want := range map[string]string{
+		"s3://b/tax%20id=1/k=v/a.json":         "s3://b/tax%20id=***/k=v/a.json",
+		`skipped "ssn=a, b/_x", because`:       `skipped "ssn=***/_x", because`,
+		"the first is tax id=1/a.json, line 2": "the first is tax id=***/a.json, line 2",
+		"open in/ssn=1 2: permission denied":   "open in/ssn=***: permission denied",
+		"in/no_ssn=1/a.json and --jq '.ssn=1'": "in/no_ssn=1/a.json and --jq '.ssn=1'",
+	} {
+		if got := MaskFolders(text, func(key string) bool { return key == "ssn" || key == "tax id" }); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

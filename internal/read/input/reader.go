@@ -23,6 +23,8 @@ type Options struct {
 	Envelope string
 	// HoldsNoData, if set, leaves out members of archives by their paths.
 	HoldsNoData func(path string) bool
+	// Mask, if set, is applied to the names that chunks carry.
+	Mask func(name string) string
 	// Encoding names the character set of sources without a byte order mark.
 	Encoding string
 	// Exclude leaves out members of archives, and IgnoreFolderKeys keeps Chunk.Folders empty.

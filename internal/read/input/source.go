@@ -94,6 +94,9 @@ func (s Source) Canonical() string {
 	return followLinks(s.Path)
 }
 
+// Key identifies the source in a table's record of its inputs.
+func (s Source) Key() string { return pathKey(s.Canonical()) }
+
 // Stamp changes, or else Size does, whenever the bytes do.
 func (s Source) Stamp() string {
 	if s.ETag != "" {

@@ -211,9 +211,12 @@ func (t throttled) Read(p []byte) (int, error) {
 // frame turns a part's text into chunks.
 func (w *worker) frame(p part, t *text, found form) error {
 	c, first := &w.framed, true
-	file, converted := strings.ToValidUTF8(p.file, "\ufffd"), w.decoder(p.depth).converted
+	name, file, converted := p.name, strings.ToValidUTF8(p.file, "\ufffd"), w.decoder(p.depth).converted
+	if mask := w.options.Mask; mask != nil {
+		name, file = mask(name), mask(file)
+	}
 	deliver := func() error {
-		c.Input, c.File, c.Converted, c.Folders, c.joined = p.name, file, converted, p.folders, c.joined[:0]
+		c.Input, c.File, c.Converted, c.Folders, c.joined = name, file, converted, p.folders, c.joined[:0]
 		c.shiftLines(p.linesBefore)
 		joins := first && w.held != nil && w.held.join(c, w.options.ChunkSize)
 		first, w.unsent, w.waited = false, 0, false

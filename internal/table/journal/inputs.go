@@ -130,16 +130,16 @@ func newCursor(items itemReader) *cursor {
 	}}
 }
 
-// appendInput encodes an input: its entry, size and the length of its path as varints, then its digest, path and stamp.
+// appendInput encodes an input: its entry, size and the lengths of its path and shown path as varints, then its digest, those paths and its stamp.
 func appendInput(item []byte, input target.Input) []byte {
-	for _, n := range [...]int64{input.Entry, input.Size, int64(len(input.Path))} {
+	for _, n := range [...]int64{input.Entry, input.Size, int64(len(input.Path)), int64(len(input.Shown))} {
 		item = binary.AppendVarint(item, n)
 	}
-	return append(append(append(item, input.Digest[:]...), input.Path...), input.Stamp...)
+	return append(append(append(append(item, input.Digest[:]...), input.Path...), input.Shown...), input.Stamp...)
 }
 
 func decodeInput(item []byte) (input target.Input, sound bool) {
-	var numbers [3]int64
+	var numbers [4]int64
 	for i := range numbers {
 		n, width := binary.Varint(item)
 		if width <= 0 {
@@ -147,12 +147,14 @@ func decodeInput(item []byte) (input target.Input, sound bool) {
 		}
 		numbers[i], item = n, item[width:]
 	}
-	pathLength := numbers[2]
-	if pathLength < 0 || pathLength > int64(len(item)-len(input.Digest)) {
+	pathEnd, shownEnd := numbers[2], numbers[2]+numbers[3]
+	if pathEnd < 0 || shownEnd < pathEnd || shownEnd > int64(len(item)-len(input.Digest)) {
 		return input, false
 	}
 	text := string(item[len(input.Digest):])
-	return target.Input{Entry: numbers[0], Size: numbers[1], Digest: [16]byte(item), Path: text[:pathLength], Stamp: text[pathLength:]}, true
+	return target.Input{
+		Entry: numbers[0], Size: numbers[1], Digest: [16]byte(item), Path: text[:pathEnd], Shown: text[pathEnd:shownEnd], Stamp: text[shownEnd:],
+	}, true
 }
 
 // numbered gives a change's own inputs its number, and drops any that is repeated.
@@ -202,7 +204,7 @@ func (j *Journal) checkNewInputs(ctx context.Context, notes target.Notes, after 
 			return err
 		}
 		if ours.Path == theirs.Path {
-			return fault.Mark(fault.ErrConflict, fmt.Errorf("%w, such as %q; this load changed nothing, and can be run again", target.ErrInputsTaken, ours.Path))
+			return fault.Mark(fault.ErrConflict, fmt.Errorf("%w, such as %q; this load changed nothing, and can be run again", target.ErrInputsTaken, ours.Name()))
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -47,9 +48,10 @@ type Entry struct {
 
 // Input is a file or an object that a load read.
 type Input struct {
-	// Path is an s3:// URL, or an absolute path with its links followed.
-	Path string
-	Size int64
+	// Path is an s3:// URL, or an absolute path with its links followed. One with key=value folders
+	// has a digest in their place, and Shown then has the path with the values that may be shown.
+	Path, Shown string
+	Size        int64
 	// Stamp is the ETag or the time of the last change. While it and Size stay, so do the bytes.
 	Stamp string
 	// Digest is the same for the same bytes, however they were delivered.
@@ -58,6 +60,9 @@ type Input struct {
 	// any other number only notes the new Stamp of a file that was delivered again.
 	Entry int64
 }
+
+// Name is the input as people know it.
+func (in Input) Name() string { return cmp.Or(in.Shown, in.Path) }
 
 // Inputs yields inputs in the byte order of their paths, each time that it is called.
 // There may be more than fit in memory.
