@@ -245,3 +245,28 @@ func TestALoneWrapperGetsAHint(t *testing.T) {
 	mustLoad(t, config, page)
 	wantRows(t, config.Location, "{a:1} {a:2}")
 }
+
+func TestTextThatLooksLikeATimeIsWarnedOf(t *testing.T) {
+	const zone, odd = "at: looks like times, but a zone's name", "at: looks like dates or times in a form"
+	for values, warning := range map[string]string{
+		"2024-11-03 19:41:30 EST": zone, "Sun Nov 03 19:41:30 PST 2024": zone, "Sun, 03 Nov 2024 19:41:30 CEST": zone, "03/11/2024 7:41 PM ET": zone,
+		"2024-11-03T19:41:30Z|2024-11-03 19:41 Europe/Paris": zone, "03-NOV-24": odd, "2024-11-03 19.41.30": odd, "03/11/2024 19:41 +0100": odd,
+		"2024-11-03 19:41:30 -0500 EST": odd, "2024-11-03T19:41:30+01:00[Europe/Paris]": odd, "Sun Nov 03 2024 19:41:30 GMT-0500 (Eastern Standard Time)": odd,
+		"13/01/2024|01/13/2024":    "at: looks like dates, but some",
+		"2024-11-03 19:41:30 INFO": "", "2024-11-03 19:41:30 GET /": "", "2024-11-03 19:41:30 EST|soon": "", "1.2.30": "",
+	} {
+		var records []string
+		for value := range strings.SplitSeq(values, "|") {
+			records = append(records, `{"at":"`+value+`"}`)
+		}
+		result := mustLoad(t, inNewFolder(t, loader.Config{}), records...)
+		if got := strings.Join(result.Warnings, "\n"); typesOf(result) != "at string" || !strings.HasPrefix(got, warning) || warning == "" && got != "" {
+			t.Errorf("%s gives %s, and the warnings %q", values, typesOf(result), got)
+		}
+	}
+	advised := inNewFolder(t, loader.Config{JQ: `(.a | strings) |= sub("EST"; "-0500")`, TimeFormats: []string{"dd-MMM-yy HH.mm.ss Z"}, DryRun: true})
+	result := mustLoad(t, advised, `{"a":"2024-11-03 19:41:30 EST","b":"03-NOV-24 19.41.30 +0100"}`, `{"a":null}`)
+	if got := asJSON(result.Preview.Rows[0]); got != `["2024-11-04 00:41:30","2024-11-03 18:41:30"]` {
+		t.Errorf("the advice gives %s", got)
+	}
+}

@@ -56,8 +56,8 @@ type shape struct {
 	placeholder bool
 	// fallback says why the type is not the obvious one, and instead is the likeliest other.
 	fallback, instead string
-	// flags, if set, change the type in place of a declaration.
-	flags   string
+	// remedy, if set, changes the type in place of a declaration.
+	remedy  string
 	renamed bool
 	// spellings lists the keys that share the field. It is nil if they need no warning.
 	spellings []string
@@ -175,7 +175,7 @@ func (r *resolver) primitive(n *Node) *shape {
 		t.Kind = schema.Date
 	case kinds&^scalar.Date == scalar.Timestamp:
 		t.Kind = schema.Timestamp
-	case kinds&scalar.Text == 0 && kinds&(scalar.FineTime|scalar.Unclear) != 0:
+	case kinds&scalar.Text == 0 && kinds&scalar.TimeText != 0:
 		r.explainTimeText(s, kinds)
 	}
 	if t := s.field.Type; seen&scalar.Empty != 0 && t.Kind != schema.String {
@@ -322,8 +322,8 @@ func (r *resolver) warn(s *shape, path string) {
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: the keys %s share this column; to keep one apart, add %s",
 			path, listKeys(s.spellings), r.advice(path[:len(path)-len(s.field.Name)]+"NAME", "TYPE", s.spellings[1:2])))
 	}
-	if s.flags != "" {
-		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; change that with %s", path, s.fallback, s.flags))
+	if s.remedy != "" {
+		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; %s", path, s.fallback, s.remedy))
 	} else if s.fallback != "" && r.placeholdersAbove > 0 {
 		// The load cannot declare another type than the table's.
 		r.schema.Warnings = append(r.schema.Warnings, fmt.Sprintf("%s: %s; to change that, %s",

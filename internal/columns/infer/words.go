@@ -30,7 +30,7 @@ func familyNames(seen scalar.Kinds) []string {
 }
 
 func kindNames(seen scalar.Kinds) []string {
-	if seen&(scalar.FineTime|scalar.Unclear) != 0 || seen&(scalar.ZeroDate|scalar.Date|scalar.Timestamp) == scalar.ZeroDate {
+	if seen&scalar.TimeText != 0 || seen&(scalar.ZeroDate|scalar.Date|scalar.Timestamp) == scalar.ZeroDate {
 		seen |= scalar.Text
 	}
 	if seen&scalar.Text != 0 {

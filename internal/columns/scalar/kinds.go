@@ -52,14 +52,19 @@ const (
 	unpadded
 	firstDateForm
 	firstClockForm = firstDateForm << len(unclearDates)
+	// NamedZone is a time whose zone is only a name, such as EST, and OddTime any other date or time in a form that is not inferred.
+	NamedZone = firstClockForm << len(unclearClocks)
+	OddTime   = NamedZone << 1
 )
 
 // The families of kinds.
 const (
-	unclearKinds = firstClockForm<<len(unclearClocks) - Unclear
+	unclearKinds = NamedZone - Unclear
+	// TimeText looks like a date or a time, but is inferred as text.
+	TimeText = FineTime | Unclear | NamedZone | OddTime
 
 	Numbers = Integer | BigInteger | Inexact | Fraction | Huge | NotFinite
-	Strings = Empty | Date | Timestamp | Text | ZeroDate | FineTime | unclearKinds
+	Strings = Empty | Date | Timestamp | Text | ZeroDate | TimeText | unclearKinds
 	Arrays  = Array | EmptyArray
 	All     = Boolean | Numbers | Strings | Arrays | Object
 )
@@ -69,7 +74,7 @@ func (k Kinds) Closure() Kinds {
 	if k&Text != 0 {
 		k |= Strings
 	}
-	if k&(FineTime|Unclear) != 0 {
+	if k&TimeText != 0 {
 		k |= Empty | Timestamp
 	}
 	if k&(Date|Timestamp) != 0 {
@@ -189,10 +194,10 @@ func (f TimeFormats) classifyUnusual(token []byte, tick int64) Kinds {
 	switch {
 	case !ok && IsZeroDate(text):
 		return ZeroDate
+	case t.doubt != 0:
+		return t.doubt
 	case !ok:
 		return classifyUnclear(text)
-	case t.dotted:
-		return Text
 	case !t.Clock:
 		return Date
 	}

@@ -120,7 +120,11 @@ func (f TimeFormats) Read(text []byte) (Time, bool) {
 		}
 	}
 	if micros, finer, ok := ParseTimestamp(text); ok {
-		return Time{Micros: micros, Finer: finer, Clock: true, Offset: hasOffset(text), dotted: text[hourEnd] == '.'}, true
+		read := Time{Micros: micros, Finer: finer, Clock: true, Offset: hasOffset(text)}
+		if text[hourEnd] == '.' {
+			read.doubt = OddTime // Dots for the colons are too unusual to infer from.
+		}
+		return read, true
 	}
 	if days, ok := ParseDate(text); ok {
 		return Time{Micros: days * Day}, true
@@ -143,9 +147,14 @@ func (f TimeFormats) Parse(text []byte) (micros int64, finer, ok bool) {
 	return micros, finer, (err == nil || finer) && micros >= earliest && micros <= latest
 }
 
+// ZoneRemedy says how a time with a zone's name becomes one that can be read.
+const ZoneRemedy = `put the offset in the name's place, as in --jq '(.KEY | strings) |= sub("EST"; "-0500")'`
+
 // Remedy says what to do about text that Parse does not take.
 func (f TimeFormats) Remedy(text []byte) string {
-	if !IsNumber(text) {
+	if t, _ := parseWritten(text); t.doubt == NamedZone {
+		return "a zone's name can stand for several offsets, so " + ZoneRemedy
+	} else if !IsNumber(text) {
 		if dayFirst, monthFirst := classifyUnclear(text).Layouts(); dayFirst != nil || monthFirst != nil {
 			return "name its form with --time-format '" + strings.Join(append(dayFirst, monthFirst...), "' or '") + "'"
 		}

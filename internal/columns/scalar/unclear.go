@@ -1,6 +1,9 @@
 package scalar
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // An unclear date has its day and month as numbers before the year, so that only the user can tell
 // which is which. Its Kinds say what layout would read it, so they merge and are checked like any others.
@@ -21,7 +24,7 @@ var (
 	}
 )
 
-// classifyUnclear returns the kinds of an unclear date, or else Text.
+// classifyUnclear returns the kinds of an unclear date, OddTime for one that none of the layouts reads, or else Text.
 func classifyUnclear(text []byte) Kinds {
 	c := cursor{rest: text}
 	first := c.number(1, 2)
@@ -50,6 +53,8 @@ func classifyUnclear(text []byte) Kinds {
 	switch dayFits, monthFits := isDate(year, second, first), isDate(year, first, second); {
 	case !c.done() || !dayFits && !monthFits:
 		return Text
+	case c.time.doubt != 0:
+		return c.time.doubt
 	case !monthFits:
 		kinds |= onlyDayFirst
 	case !dayFits:
@@ -70,14 +75,18 @@ func (c *cursor) unclearClock() Kinds {
 	c.need(" ")
 	text := view(c.rest)
 	c.clock()
-	c.require(!c.time.Finer && c.time.Micros%Millisecond == 0)
+	odd := c.time.Finer || c.time.Micros%Millisecond != 0 || len(c.rest) > 0
+	c.zone()
 	if strings.Count(text, ":") == 2 {
 		form++
 	}
 	if strings.HasSuffix(text, " AM") || strings.HasSuffix(text, " PM") {
 		form += 2
 	} else {
-		c.require(strings.Trim(text, "0123456789:.") == "") // A layout reads no other spelling of AM and PM.
+		odd = odd || strings.Trim(text, "0123456789:.") != "" // These layouts read no other spelling of AM and PM.
+	}
+	if odd {
+		c.time.doubt = cmp.Or(c.time.doubt, OddTime)
 	}
 	return unclearClocks[form].kind
 }

@@ -2,13 +2,14 @@ package scalar
 
 import (
 	"bytes"
+	"regexp"
 	"time"
 )
 
 // The lengths between which text may be a date in a built-in form.
 const (
 	shortestDate = len("2006/1/2")
-	longestTime  = 64
+	longestTime  = 80
 )
 
 // Time is a date or a timestamp, as read from text.
@@ -19,8 +20,8 @@ type Time struct {
 	Finer bool
 	// Clock is set if the text has a time of day, and Offset if that is in another zone than UTC.
 	Clock, Offset bool
-	// dotted is set if dots stand for the colons, which is too unusual to infer from.
-	dotted bool
+	// doubt is NamedZone or OddTime if the text looks like a time, but is not inferred as one.
+	doubt Kinds
 }
 
 // IsZeroDate reports whether text is what MySQL writes for a date or time that has no value.
@@ -75,6 +76,9 @@ func parseWritten(text []byte) (Time, bool) {
 	midnight := time.Date(c.year, time.Month(c.month), c.day, 0, 0, 0, 0, time.UTC)
 	if weekday > 0 && midnight.Weekday() != time.Weekday(weekday-1) {
 		return Time{}, false
+	}
+	if c.time.doubt != 0 {
+		return Time{doubt: c.time.doubt}, false
 	}
 	c.time.Micros += midnight.UnixMicro()
 	return c.time, c.time.Micros >= earliest && c.time.Micros <= latest
@@ -183,7 +187,11 @@ func (c *cursor) dayFirst() {
 		if separator != " " || !c.skip(", ") {
 			c.need(separator)
 		}
-		c.year = c.number(4, 4)
+		if digits, _ := cutDigits(c.rest); len(digits) == 2 {
+			c.year, c.time.doubt = 2000+c.number(2, 2), OddTime // The century is not known.
+		} else {
+			c.year = c.number(4, 4)
+		}
 		c.accessLog = separator == "/" && c.skip(":")
 		if c.accessLog {
 			c.clock()
@@ -262,19 +270,46 @@ func (c *cursor) halfOfDay() (half int, ok bool) {
 	return 0, false
 }
 
-// zone takes an offset, or a name of UTC, if one comes next. Other names stand for several zones.
+// zone takes a zone if one comes next. Only an offset or a name of UTC, with nothing after it, leaves no doubt.
 func (c *cursor) zone() {
-	if c.skip("Z") || c.skip(" UTC") || c.skip(" GMT") || c.skip(" +0000 UTC") {
+	if c.skip(" +0000 UTC") {
 		return
 	}
+	utc := c.skip("Z") || c.skip(" UTC") || c.skip(" GMT")
+	// GMT+3 lies east of Greenwich for some writers, and west for others.
+	signed := utc && len(c.rest) > 0 && (c.rest[0] == '+' || c.rest[0] == '-')
+	offset := (signed || !utc) && c.offset()
+	switch named := c.zoneName(); {
+	case named && !utc && !offset:
+		c.time.doubt = NamedZone
+	case named || signed:
+		c.time.doubt = OddTime
+	}
+}
+
+func (c *cursor) offset() bool {
 	end := min(len(c.rest), len(" +"))
-	for end < len(c.rest) && c.rest[end] != ' ' {
+	for end < len(c.rest) && c.rest[end] != ' ' && c.rest[end] != '[' {
 		end++
 	}
 	if end == 0 {
-		return
+		return false
 	}
-	if offset, ok := parseOffset(c.rest[:end]); ok {
+	offset, ok := parseOffset(c.rest[:end])
+	if ok {
 		c.time.Micros, c.time.Offset, c.rest = c.time.Micros-offset, offset != 0, c.rest[end:]
 	}
+	return ok
+}
+
+// zoneNames matches EST, Europe/Paris, Java's [Europe/Paris] and JavaScript's (Eastern Standard Time), but no log level.
+var zoneNames = regexp.MustCompile(`^(?: (?:[A-Z]{1,4}T|MS[KD]|WIB|WITA)\b| [A-Z][a-z]+(?:/[A-Z][\w-]+)+|\[(?:UTC|[A-Z]\w+/[\w/+-]+)]| \((?:[A-Z]{2,5}|[A-Z][\w ]+ Time)\))`)
+
+func (c *cursor) zoneName() bool {
+	if c.failed || len(c.rest) < len(" ET") || c.rest[1]-'0' <= 9 {
+		return false
+	}
+	name := zoneNames.Find(c.rest)
+	c.rest = c.rest[len(name):]
+	return name != nil
 }
