@@ -158,6 +158,16 @@ func TestAlterRefusesWhatCannotWork(t *testing.T) {
 	})
 }
 
+func TestARewriteIsAPhaseOfItsOwn(t *testing.T) {
+	inEachFormat(t, false, func(p *place) {
+		p.add(nil, `{"a":1}`)
+		phases := map[loader.Phase]bool{}
+		p.config.OnProgress = func(progress loader.Progress) { phases[progress.Phase] = true }
+		p.alter(loader.AlterOptions{Columns: []string{"a string"}})
+		p.equal("phases", fmt.Sprint(phases), "map[checking:true committing:true rewriting:true]")
+	})
+}
+
 func TestAlterAndARacingAppend(t *testing.T) {
 	everywhere(t, func(p *place) {
 		p.add(nil, `{"a":1,"b":1}`)

@@ -3,8 +3,11 @@ package loader
 import (
 	"context"
 
+	"github.com/athenaload/athenaload/internal/columns/declare"
+	"github.com/athenaload/athenaload/internal/columns/fieldpath"
 	"github.com/athenaload/athenaload/internal/run"
 	"github.com/athenaload/athenaload/internal/table/target"
+	"github.com/athenaload/athenaload/schema"
 )
 
 // Description is a table as the next load would find it.
@@ -18,6 +21,8 @@ type Description struct {
 	Comment       string   `json:"comment,omitempty"`
 	Columns       []Column `json:"columns"`
 	PartitionKeys []Column `json:"partition_keys"`
+	// JSONKeys has, by path, the keys of each column and struct field whose name does not tell them, as after a rename.
+	JSONKeys map[string][]string `json:"json_keys,omitempty"`
 	// PartitionBy says where the partitions' values come from, as Config.PartitionBy does.
 	PartitionBy []string `json:"partition_by"`
 	// ExtraFields is what the table remembers to do with a new field, unless that is to add it.
@@ -62,5 +67,17 @@ func Describe(ctx context.Context, config Config) (Description, error) {
 	for _, key := range definition.PartitionKeys {
 		d.PartitionBy = append(d.PartitionBy, key.String())
 	}
+	d.JSONKeys = map[string][]string{}
+	d.addJSONKeys(schema.StructOf(definition.Fields...), "")
 	return d, nil
+}
+
+func (d *Description) addJSONKeys(t schema.Type, parent string) {
+	for _, f := range t.Fields {
+		path := fieldpath.Join(parent, t.Kind, f.Name)
+		if declare.NamedApart(f) {
+			d.JSONKeys[path] = f.Keys
+		}
+		d.addJSONKeys(f.Type, path)
+	}
 }

@@ -31,7 +31,7 @@ func newResult(r run.Report) Result {
 		Filtered: r.Filtered, Rewritten: (*Replaces)(r.Rewritten), Expired: r.Expired, Inputs: r.Inputs, SkippedInputs: r.SkippedInputs,
 		Rows: r.Rows, Rejected: r.Rejected, Files: r.Files, Bytes: r.Bytes, Partitions: r.Partitions,
 		Columns: []Column{}, PartitionKeys: []Column{}, DDL: r.DDL, QueryID: r.QueryID, Warnings: []string{}, VerifiedRows: r.VerifiedRows,
-		SchemaChanges: schemaChanges(r.Changes), Removed: (*Replaces)(r.Removed), Replaces: (*Replaces)(r.Replaces), Preview: (*Preview)(r.Preview),
+		Created: r.Created, SchemaChanges: schemaChanges(r.Changes), Removed: (*Replaces)(r.Removed), Replaces: (*Replaces)(r.Replaces), Preview: (*Preview)(r.Preview),
 	}
 	for _, warning := range r.Warnings {
 		result.Warnings = append(result.Warnings, r.Mask(warning))

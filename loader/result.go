@@ -51,9 +51,11 @@ type Result struct {
 	Columns       []Column `json:"columns"`
 	PartitionKeys []Column `json:"partition_keys"`
 	DDL           string   `json:"ddl"`
+	// Created is set if the load made the table.
+	Created bool `json:"created,omitempty"`
 	// SchemaChanges lists how the load changed a table that was there, or in a validation how it would.
 	SchemaChanges []SchemaChange `json:"schema_changes,omitempty"`
-	// Removed counts the data that an overwrite or an undo took out of the table.
+	// Removed counts the data that an overwrite or an undo took out of the table, without files that were only rewritten.
 	Removed *Replaces `json:"removed,omitempty"`
 	// Rewritten counts the table's files that were written anew, or in a validation would be.
 	Rewritten *Replaces `json:"rewritten,omitempty"`
@@ -107,10 +109,12 @@ type Replaces struct {
 type Phase string
 
 // The phases. A load goes back to PhaseInferring if a late record changes the schema.
+// PhaseRewriting reads the table's own files, in [Alter], [Compact] and a load that widens a type.
 const (
 	PhaseChecking   Phase = "checking"
 	PhaseInferring  Phase = "inferring"
 	PhaseLoading    Phase = "loading"
+	PhaseRewriting  Phase = "rewriting"
 	PhaseWriting    Phase = "writing"
 	PhaseCommitting Phase = "committing"
 	PhaseVerifying  Phase = "verifying"

@@ -102,7 +102,12 @@ func TestWideningPastTheLimitIsABadRecord(t *testing.T) {
 func TestWideningLeavesReplacedRowsOut(t *testing.T) {
 	everywhere(t, func(p *place) {
 		p.add(byP, `{"p":"a","id":1,"v":1}`, `{"p":"b","id":2,"v":2}`, `{"p":"b","id":3,"v":3}`)
-		p.wantRewritten(mustLoad(p.T, p.in(loader.OverwritePartitions), `{"p":"a","id":4,"v":0.5}`), 1, 1)
+		config := p.in(loader.OverwritePartitions)
+		config.DryRun = true
+		replaces := mustLoad(p.T, config, `{"p":"a","id":4,"v":0.5}`).Replaces
+		result := mustLoad(p.T, p.in(loader.OverwritePartitions), `{"p":"a","id":4,"v":0.5}`)
+		p.wantRewritten(result, 1, 1)
+		p.equal("removed", fmt.Sprint(*result.Removed), fmt.Sprint(loader.Replaces{Files: 1, Bytes: replaces.Bytes, Partitions: 1}))
 		p.wantRows(`{p:"a",id:4,v:0.5} {p:"b",id:2,v:2} {p:"b",id:3,v:3}`)
 		if !p.isIceberg() {
 			return

@@ -18,7 +18,11 @@ func (c *console) changes(result loader.Result) {
 			humanize.Comma(*result.Updated), humanize.Comma(*result.Deleted), words.Plural(*result.Stale, "stale record")))
 	}
 	if r := result.Removed; r != nil && r.Files > 0 {
-		c.outcome("Removed " + describeFiles(r.Files, r.Bytes, r.Partitions) + " that the table had before")
+		which := " that the table had before"
+		if result.Undone != nil {
+			which = " that it had added"
+		}
+		c.outcome("Removed " + describeFiles(r.Files, r.Bytes, r.Partitions) + which)
 	}
 	if r := result.Rewritten; r != nil && r.Files > 0 {
 		reason := " that held a narrower type"

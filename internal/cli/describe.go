@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -85,6 +87,14 @@ func describeFromCatalog(ctx context.Context, config loader.Config) (loader.Desc
 	}, err
 }
 
+func describeKeys(keys map[string][]string) string {
+	var columns []string
+	for _, path := range slices.Sorted(maps.Keys(keys)) {
+		columns = append(columns, path+" takes "+strings.Trim(fmt.Sprintf("%q", keys[path]), "[]"))
+	}
+	return strings.Join(columns, ", ")
+}
+
 func ifSet(set bool, text string) string {
 	if set {
 		return text
@@ -105,6 +115,7 @@ func (a *app) printDescription(output outputFormat, d loader.Description) error 
 			{"Key", strings.Join(d.Key, ", ")}, {"Sequence by", strings.Join(d.SequenceBy, ", ")}, {"Delete when", d.DeleteWhen},
 			{"History", ifSet(d.History, "every version of a key (scd2)")}, {"Provenance", ifSet(d.Provenance, "yes")},
 			{"Source", string(d.Source)}, {"Drop", strings.Join(d.Drop, ", ")}, {"jq", d.JQ}, {"Extra fields", string(d.ExtraFields)}, {"Comment", d.Comment},
+			{"JSON keys", describeKeys(d.JSONKeys)},
 		} {
 			if fact[1] != "" {
 				fmt.Fprintf(&text, "%-14s%s\n", fact[0], printable(fact[1]))

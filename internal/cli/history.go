@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/athenaload/athenaload/athena"
+	"github.com/athenaload/athenaload/internal/fault"
 	"github.com/athenaload/athenaload/internal/words"
 	"github.com/athenaload/athenaload/loader"
 )
@@ -53,6 +54,9 @@ func (a *app) historyCommand() *cobra.Command {
 				if !yield(e, err) || count == limit {
 					return
 				}
+			}
+			if count == 0 && (entry != 0 || config.LoadID != "") {
+				yield(loader.HistoryEntry{}, fault.Config("table %s.%s has no change with that --entry or --load-id; leave the flag out to list them all", config.Database, config.Table))
 			}
 		}
 		return a.printRows(output, historyColumns, mapRows(listed, func(e loader.HistoryEntry) []*string { return historyRow(e, output) }))
@@ -125,13 +129,17 @@ its inputs are then free to be loaded again. The result and the exit codes are t
 		}
 		e := result.Undone
 		kind := describeMode(e.Mode)
-		if e.Rows > 0 {
+		// The rows of an alteration or a compaction were only rewritten, and stay.
+		if e.Rows > 0 && e.Mode != "alter" && e.Mode != "compact" {
 			kind += ", " + words.Plural(e.Rows, "row")
 		}
 		what := fmt.Sprintf("entry %d of %s.%s (%s, %s)", e.Entry, result.Database, result.Table, kind, e.Time.Format(time.RFC3339))
-		switch r := result.Replaces; result.Status {
+		switch result.Status {
 		case loader.StatusValidated:
-			a.console.outcome(fmt.Sprintf("Would take back %s, and remove %s", what, describeFiles(r.Files, r.Bytes, r.Partitions)), resultAttrs(result)...)
+			if r := result.Replaces; r.Files > 0 {
+				what += ", and remove " + describeFiles(r.Files, r.Bytes, r.Partitions) + " that it added"
+			}
+			a.console.outcome("Would take back "+what, resultAttrs(result)...)
 		case loader.StatusUndone:
 			a.console.outcome("Took back "+what, resultAttrs(result)...)
 			a.console.changes(result)

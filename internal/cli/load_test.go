@@ -105,3 +105,27 @@ func TestAKeyMayBeAStructsField(t *testing.T) {
 	}
 	piping(`{"s.id":1,"s":{"id":2}}`).want(t, 0, localTable(t)("load", append(upsert[:5], "s_id")...)...)
 }
+
+func TestTheCommandsOnATableSayWhatIsSo(t *testing.T) {
+	table := localTable(t)
+	load := func(mode, records string) loader.Result {
+		return piping(records).want(t, 0, table("load", "--table-format", "iceberg", "--partition-by", "p", "--if-exists", mode)...).result(t)
+	}
+	if first, second := load("append", `{"p":"a","v":1,"s":{"ua":"x"}}`), load("append", `{"p":"b","v":2}`); !first.Created || second.Created {
+		t.Errorf("created: %v, and then %v", first.Created, second.Created)
+	}
+	contains(t, run{}.want(t, exitConfig, table("history", "--entry", "9")...).stderr, "has no change with that --entry")
+	run{}.want(t, exitConfig, table("history", "--load-id", "none")...)
+	run{}.want(t, 0, table("history", "--entry", "2")...)
+	run{}.want(t, 0, table("alter", "--rename", "s.ua=agent")...)
+	contains(t, run{}.want(t, 0, table("describe")...).stdout, `s.agent takes "ua"`)
+
+	load("overwrite-partitions", `{"p":"a","v":1.5}`)
+	contains(t, run{}.want(t, 0, table("undo", "--dry-run")...).stderr, "and remove 1 file (")
+	contains(t, run{}.want(t, 0, table("undo")...).stderr, "Removed 1 file (", "in 1 partition that it had added")
+	load("append", `{"p":"b","v":3}`)
+	run{}.want(t, 0, table("compact")...)
+	if r := (run{}).want(t, 0, table("undo")...); r.result(t).Removed.Files != 0 || strings.Contains(r.stderr, "Removed") || strings.Contains(r.stderr, "rows") {
+		t.Errorf("undoing a compaction printed %s", r.stderr)
+	}
+}

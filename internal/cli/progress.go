@@ -34,13 +34,14 @@ var activities = map[loader.Phase]string{
 	loader.PhaseChecking:   "Checking",
 	loader.PhaseInferring:  "Scanning",
 	loader.PhaseLoading:    "Loading",
+	loader.PhaseRewriting:  "Rewriting",
 	loader.PhaseWriting:    "Writing the files",
 	loader.PhaseCommitting: "Updating the table",
 	loader.PhaseVerifying:  "Having Athena count the rows",
 }
 
 func readsInput(phase loader.Phase) bool {
-	return phase == loader.PhaseInferring || phase == loader.PhaseLoading
+	return phase == loader.PhaseInferring || phase == loader.PhaseLoading || phase == loader.PhaseRewriting
 }
 
 func progressSentence(p loader.Progress) string {

@@ -40,9 +40,7 @@ func (c *console) summary(config loader.Config, result loader.Result, elapsed ti
 		c.warn(result.Warnings...)
 		c.outcome(loadedSentence(config, result, elapsed), resultAttrs(result)...)
 		c.changes(result)
-		if c.width > 0 && slices.Contains([]loader.IfExists{"", loader.Error, loader.Ignore, loader.Overwrite}, config.IfExists) {
-			c.outcome(columnsSentence(result))
-		}
+		c.newColumns(config, result)
 		if engine, query := sampleQuery(result, config.Connection.Catalog, cataloged); query != "" {
 			c.detail("Query it with "+engine+":", query)
 		}
@@ -66,6 +64,14 @@ func (c *console) commit(config loader.Config, result loader.Result) {
 	c.warn(result.Warnings...)
 	c.outcome(loadedSentence(config, result, 0), resultAttrs(result)...)
 	c.changes(result)
+	c.newColumns(config, result)
+}
+
+// newColumns tells a person the columns of a table that the load has made, or made anew.
+func (c *console) newColumns(config loader.Config, result loader.Result) {
+	if c.width > 0 && (result.Created || config.IfExists == loader.Overwrite) {
+		c.outcome(columnsSentence(result))
+	}
 }
 
 func resultAttrs(result loader.Result) []slog.Attr {

@@ -48,6 +48,7 @@ func TestATerminalGetsTheSummaryAlone(t *testing.T) {
 	contains(t, shown, "Loaded 1 row into d.t", "The new table has 1 column: a bigint", "Query it with DuckDB")
 	more := onTerminal(t, `{"b":1}`, table("load", "--if-exists", "append")...)
 	contains(t, more, "Added 1 column: b bigint")
+	contains(t, onTerminal(t, `{"a":1}`, localTable(t)("load", "--if-exists", "append")...), "The new table has 1 column: a bigint")
 	shown += more + onTerminal(t, "", table("load")...) + onTerminal(t, "", table("undo")...) + onTerminal(t, "", table("recover")...)
 	if strings.Contains(shown, `"status"`) {
 		t.Errorf("a result is in:\n%s", shown)

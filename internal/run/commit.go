@@ -57,8 +57,14 @@ func (s *Session) commit(ctx context.Context, files committer, change target.Cha
 	}
 	report.Status, report.QueryID = Loaded, outcome.QueryID
 	report.setTable(outcome.Former, outcome.Definition, outcome.DDL)
+	report.Created = outcome.Former == nil
 	if change.Remove.Scope != target.Nothing {
-		report.Removed = &outcome.Removed
+		removed := outcome.Removed
+		if kept := report.Rewritten; kept != nil {
+			// Widening has rewritten files of other partitions, whose rows stay.
+			removed = target.Replaced{Files: removed.Files - kept.Files, Bytes: removed.Bytes - kept.Bytes, Partitions: removed.Partitions - kept.Partitions}
+		}
+		report.Removed = &removed
 	}
 	return outcome, nil
 }

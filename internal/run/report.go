@@ -31,6 +31,7 @@ const (
 	Checking   Phase = "checking"
 	Inferring  Phase = "inferring"
 	Loading    Phase = "loading"
+	Rewriting  Phase = "rewriting"
 	Writing    Phase = "writing"
 	Committing Phase = "committing"
 	Verifying  Phase = "verifying"
@@ -57,6 +58,8 @@ type Report struct {
 	Definition target.Definition
 	DDL        string
 	Changes    []target.Difference
+	// Created is set if the commit made the table.
+	Created bool
 
 	// Inputs counts the files and objects that were read, and SkippedInputs those that were not new.
 	Inputs, SkippedInputs int

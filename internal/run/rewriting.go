@@ -54,7 +54,7 @@ func (s *Session) rewriteFiles(ctx context.Context, r *rewriting, stage target.S
 	return r.change.Write(ctx, r.files, rewrite.Options{
 		Stage: stage, Budget: s.budget, MaxFileSize: s.settings.rewrittenFileSize(), TempDir: s.process.TempDir, Rules: d.routeRules(),
 		OnProgress: func(rows, bytes int64) {
-			s.progress(Progress{Phase: Loading, Rows: rows, Bytes: bytes, TotalBytes: total})
+			s.progress(Progress{Phase: Rewriting, Rows: rows, Bytes: bytes, TotalBytes: total})
 		},
 	})
 }

@@ -168,7 +168,8 @@ func (t *table) planRestoration(ctx context.Context, h *history, next *metadata.
 		return err
 	}
 	now, err := t.liveFiles(ctx, next, next.Current(), func(file iceberg.DataFile) {
-		if !before[file.FilePath()] {
+		// The rows of a file that the entry only rewrote come back in their former one.
+		if !before[file.FilePath()] && isOwnFile(file.FilePath(), record.Ref.Run) {
 			d.undone.count(next, file)
 		}
 	})
