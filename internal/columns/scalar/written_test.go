@@ -39,8 +39,9 @@ func TestDoubtfulTimesAreText(t *testing.T) {
 		"0000-00-00 00:00:01", "2024-00-00", "1.2.24", "13/13/2024", "10.1.2.3", "[]      ",
 		"2024-11-03 19:41:30.1x3Z", "2024-11-03 19:41:30,123Z", "2024-11-03 19:41:30.123X",
 	} {
-		if got := Classify([]byte(strconv.Quote(text)), 1); got != Text {
-			t.Errorf("%q has the kinds %b", text, got)
+		_, read := TimeFormats{}.Read([]byte(text))
+		if got := Classify([]byte(strconv.Quote(text)), 1); read || got != Text && got != NamedZone && got != OddTime {
+			t.Errorf("%q has the kinds %b, and is read as a time: %v", text, got, read)
 		}
 	}
 }
