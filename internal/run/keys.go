@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/declare"
@@ -105,34 +106,15 @@ func (d *declared) chooseMerging(table *target.Definition) error {
 		return fault.Config("--if-exists %s needs --key, the columns that identify a row", s.IfExists)
 	case s.DeleteMissing && len(sequence) > 0:
 		return fault.Config("--delete-missing cannot go with --sequence-by, since a missing key has no sequence to end its version at; use --delete-when")
-	case given.deleteWhen != "" && own.DeleteWhen != "" && given.deleteWhen != own.DeleteWhen && !s.Force:
+	case d.isRememberedMark(given.deleteWhen):
+		given.deleteWhen = own.DeleteWhen
+	case given.deleteWhen != "" && own.DeleteWhen != "" && !s.Force:
 		return fault.Config("--delete-when %s contradicts the table, which has %s; leave the setting out, or add --force to change it", s.DeleteWhen, own.DeleteWhen)
 	}
 	own.Key, own.SequenceBy, own.DeleteWhen = pathsOf(key), pathsOf(sequence), cmp.Or(given.deleteWhen, own.DeleteWhen)
 	d.identity, own.History = slices.Concat(key, sequence), s.IfExists == target.SCD2
 	if own.History {
 		return d.addValidity()
-	}
-	return nil
-}
-
-// checkMode keeps a history and other tables apart, since a load of the one kind would spoil the other.
-func (d *declared) checkMode(table *target.Definition) error {
-	if table == nil {
-		return nil
-	}
-	mode := d.settings.IfExists
-	hasValidity := fieldpath.Index(table.Fields, merge.ValidFrom) >= 0 && fieldpath.Index(table.Fields, merge.ValidTo) >= 0
-	switch {
-	case table.Remembered.History && !hasValidity:
-		// To add the column anew would make every version read as current.
-		return fault.Config("the table keeps every version of a key, but another engine has renamed or dropped its %s or %s; give the column its name back there",
-			merge.ValidFrom, merge.ValidTo)
-	case table.Remembered.History && mode != target.SCD2:
-		return fault.Config("--if-exists %s contradicts the table, which keeps every version of a key; use --if-exists scd2", mode)
-	case mode == target.SCD2 && !table.Remembered.History && (len(table.Remembered.Key) > 0 || !hasValidity):
-		return fault.Config("--if-exists scd2 contradicts the table, which is no history with %s and %s; load into a new table, or use --if-exists upsert",
-			merge.ValidFrom, merge.ValidTo)
 	}
 	return nil
 }
@@ -157,7 +139,7 @@ func (d *declared) chooseColumns(flag string, given []keyColumn, remembered []st
 		return kept, nil
 	case len(kept) == 0 || slices.Equal(paths, remembered) || mayChange && d.settings.Force:
 		return given, nil
-	case d.areKeysOf(given, kept):
+	case slices.EqualFunc(paths, remembered, func(given, kept string) bool { return columnPath(d.schema.Table, given) == kept }):
 		return kept, nil
 	}
 	remedy := "load into a new table"
@@ -168,22 +150,43 @@ func (d *declared) chooseColumns(flag string, given []keyColumn, remembered []st
 		flag, strings.Join(pathsOf(given), ","), strings.Join(remembered, ","), remedy)
 }
 
-// areKeysOf reports whether each given column is the kept one, or a JSON key that fills it, as a former name does.
-func (d *declared) areKeysOf(given, kept []keyColumn) bool {
-	return slices.EqualFunc(given, kept, func(g, k keyColumn) bool {
-		fields, path := d.schema.Table, ""
-		for _, name := range g.names() {
-			i := fieldpath.Index(fields, name)
-			if i < 0 {
-				i, _ = fieldpath.NewMatcher(fields).Field(name)
-			}
-			if i < 0 {
-				return false
-			}
-			fields, path = fields[i].Type.Fields, fieldpath.Join(path, schema.Struct, fields[i].Name)
+// columnPath spells a path by the fields' names. Each part may be a JSON key that fills one, as a former name does.
+func columnPath(fields []schema.Field, path string) string {
+	names := strings.Split(path, ".")
+	for depth, name := range names {
+		i := fieldpath.Index(fields, name)
+		if i < 0 {
+			i, _ = fieldpath.NewMatcher(fields).Field(name)
 		}
-		return path == k.path
-	})
+		if i < 0 {
+			break
+		}
+		fields, names[depth] = fields[i].Type.Fields, fields[i].Name
+	}
+	return strings.Join(names, ".")
+}
+
+// recordPath spells a path of columns by the JSON keys that fill them, and by the names that inference gives those keys.
+func recordPath(fields []schema.Field, path string) (keys, inferred string) {
+	asKeys, asNames := strings.Split(path, "."), strings.Split(path, ".")
+	for depth, name := range asKeys {
+		i := fieldpath.Index(fields, name)
+		if i < 0 {
+			break
+		}
+		if filled, _ := fieldpath.NewMatcher(fields).Field(name); filled != i && len(fields[i].Keys) > 0 {
+			asKeys[depth], asNames[depth] = fields[i].Keys[0], schema.ColumnName(fields[i].Keys[0])
+		}
+		fields = fields[i].Type.Fields
+	}
+	return strings.Join(asKeys, "."), strings.Join(asNames, ".")
+}
+
+// isRememberedMark reports whether a --delete-when says what the table's does.
+func (d *declared) isRememberedMark(deleteWhen string) bool {
+	path, value, _ := strings.Cut(deleteWhen, "=")
+	keptPath, keptValue, _ := strings.Cut(d.definition.Remembered.DeleteWhen, "=")
+	return value == keptValue && columnPath(d.schema.Table, path) == columnPath(d.schema.Table, keptPath)
 }
 
 // addValidity puts a history's own columns in the schema. A new one gets its type from typeValidity.
@@ -218,10 +221,41 @@ func (d *declared) checkIdentity(definition *target.Definition) error {
 			}
 		}
 	}
-	if err := merge.Check(*definition); err != nil || !definition.Remembered.History {
+	if err := cmp.Or(d.checkMark(fields), merge.Check(*definition)); err != nil || !definition.Remembered.History {
 		return err
 	}
 	return d.typeValidity(definition)
+}
+
+// checkMark refuses records that have a key of the mark's name while the mark, once renamed, takes another. Their deletes would be rows.
+func (d *declared) checkMark(fields []schema.Field) error {
+	deletes := d.deletes()
+	if deletes == nil {
+		return nil
+	}
+	for depth, name := range deletes.Path {
+		own := fieldpath.Index(fields, name)
+		if own < 0 {
+			break
+		}
+		if holder, _ := fieldpath.NewMatcher(fields).Field(name); holder >= 0 && holder != own {
+			path := strings.Join(deletes.Path[:depth+1], ".")
+			other := strings.TrimSuffix(path, name) + fields[holder].Name
+			if declare.Lookup(d.schema.Table, path) != nil && declare.Lookup(d.schema.Root.Fields, other) == nil {
+				keys := make([]string, len(fields[own].Keys))
+				for i, key := range fields[own].Keys {
+					keys[i] = strconv.Quote(key)
+				}
+				list := strings.Join(keys, ", ")
+				return fault.Config("the records have a JSON key %q, but --delete-when goes by the column %s, which %s fills; "+
+					"if both mark deletes, run %s --column %s; if not, add --column %s", name, path, list, d.alter,
+					declare.ShellWord(fmt.Sprintf("%s %s KEYS (%s, %q)", path, fields[own].Type, list, name)),
+					declare.ShellWord(fmt.Sprintf("%s %s%s", other, fields[holder].Type, declare.KeysClause(name))))
+			}
+		}
+		fields = fields[own].Type.Fields
+	}
+	return nil
 }
 
 // typeValidity gives a history's columns the type of the sequence's first.
@@ -289,6 +323,9 @@ func (d *declared) withRequiredKey(fields []schema.Field) []schema.Field {
 func (d *declared) remedyForMissing(path string) string {
 	for _, c := range d.identity {
 		if c.path == path || strings.HasPrefix(c.path, path+".") {
+			if keys, _ := recordPath(d.schema.Table, c.path); keys != c.path {
+				return fmt.Sprintf("give the record a value at %s, the JSON key that fills %s %s", keys, c.flag, c.path)
+			}
 			remedy := "check the name in " + c.flag + ", or give the record a value there"
 			if strings.Contains(c.path, ".") {
 				remedy += fmt.Sprintf("; for one JSON key with dots in it, write %s %s", c.flag, declare.ShellWord("`"+c.given+"`"))
@@ -310,63 +347,4 @@ func (d *declared) deletes() *pipeline.Deletes {
 		deletes.Identity = append(deletes.Identity, c.names())
 	}
 	return deletes
-}
-
-// dependsOnTypes reports whether a table may hold versions or remembered deletes, which go by the types of its key and sequence.
-func dependsOnTypes(r target.Remembered) bool {
-	return r.History || len(r.SequenceBy) > 0 && r.DeleteWhen != ""
-}
-
-// hasFixedType reports whether a column of the table's key or sequence is one that alter cannot widen.
-func (d *declared) hasFixedType(path string) bool {
-	r, f := d.definition.Remembered, declare.Lookup(d.schema.Table, path)
-	if f == nil || !dependsOnTypes(r) || f.Type.Kind == schema.Int {
-		return false
-	}
-	return slices.Contains(r.Key, path) || slices.Contains(r.SequenceBy, path) && f.Type.Kind != schema.Date
-}
-
-// alterMerging carries the key, the sequence and the mark of a delete along with their columns.
-func (d *declared) alterMerging(edited declare.Edited) error {
-	r := &d.definition.Remembered
-	// A promotion leaves the bytes by which deletes are remembered as they are.
-	follow := func(path string) (now string, converted bool) {
-		names, retyped := edited.Follow(strings.Split(path, "."))
-		now = strings.Join(names, ".")
-		if !retyped || names == nil {
-			return now, false
-		}
-		from, to := declare.Lookup(edited.Table, path).Type.Kind, declare.Lookup(edited.Root.Fields, now).Type.Kind
-		promoted := from == schema.Int && to == schema.BigInt || from == schema.Date && to == schema.Timestamp && !slices.Contains(r.Key, path)
-		return now, !promoted
-	}
-	paths := slices.Concat(r.Key, r.SequenceBy)
-	for i, path := range paths {
-		now, converted := follow(path)
-		if now == "" && (len(r.SequenceBy) > 0 || r.History) || converted && dependsOnTypes(*r) {
-			return fault.Config("the table orders and remembers its changes by %s, so that must stay and keep its type; load into a new table to change it", path)
-		}
-		paths[i] = now
-	}
-	for _, name := range []string{merge.ValidFrom, merge.ValidTo} {
-		if now, converted := follow(name); r.History && (now != name || converted) {
-			return fault.Config("every load fills %s, so it cannot change; a view can show it under another name or type", name)
-		}
-	}
-	if len(r.SequenceBy) > 0 {
-		r.SequenceBy = paths[len(r.Key):]
-	}
-	if r.Key = slices.Clip(paths[:len(r.Key)]); slices.Contains(r.Key, "") {
-		r.Key = nil
-	}
-	path, value, _ := strings.Cut(r.DeleteWhen, "=")
-	if path == "" || declare.Lookup(edited.Table, path) == nil {
-		return nil
-	}
-	now, _ := follow(path)
-	if now == "" {
-		return fault.Config("the table's --delete-when goes by %s, so that must stay", path)
-	}
-	r.DeleteWhen = now + "=" + value
-	return nil
 }

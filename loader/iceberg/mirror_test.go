@@ -1,0 +1,112 @@
+package iceberg_test
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/athenaload/athenaload/loader"
+)
+
+// mirrorOf makes a table by id and v, with the deletes of op=d. It returns the settings of that load, and of one that repeats none.
+func mirrorOf(t *testing.T, mode loader.IfExists, column string, records ...string) (first, later loader.Config) {
+	t.Helper()
+	later = inFolder(t)
+	later.IfExists = mode
+	first = later
+	first.Key, first.SequenceBy, first.DeleteWhen = []string{"id"}, []string{"v"}, "op=d"
+	making := first
+	if column != "" {
+		making.Columns = []string{column}
+	}
+	_, err := try(t, making, records...)
+	check(t, err)
+	return first, later
+}
+
+func in(config loader.Config, mode loader.IfExists) loader.Config {
+	config.IfExists = mode
+	return config
+}
+
+func refuses(t *testing.T, err, kind error, words string) {
+	t.Helper()
+	if !errors.Is(err, kind) || !strings.Contains(err.Error(), words) {
+		t.Fatalf("got %v, want %q", err, words)
+	}
+}
+
+func warns(t *testing.T, result loader.Result, words string) {
+	t.Helper()
+	if !strings.Contains(strings.Join(result.Warnings, "\n"), words) {
+		t.Errorf("the warnings are %q, want %q", result.Warnings, words)
+	}
+}
+
+func alter(t *testing.T, config loader.Config, options loader.AlterOptions) {
+	t.Helper()
+	_, err := loader.Alter(t.Context(), config, options)
+	check(t, err)
+}
+
+// advisedColumns returns the declarations that an error advises.
+func advisedColumns(err error) (declarations []string) {
+	for _, match := range regexp.MustCompile(`--column '([^']*)'`).FindAllStringSubmatch(err.Error(), -1) {
+		declarations = append(declarations, match[1])
+	}
+	return declarations
+}
+
+func TestOnlyATableWithAKeyAloneTakesAnAppend(t *testing.T) {
+	for _, remembered := range []loader.Config{{SequenceBy: []string{"v"}}, {DeleteWhen: "op=d"}, {}} {
+		config := inFolder(t)
+		first := config
+		first.Key, first.SequenceBy, first.DeleteWhen, first.PartitionBy = []string{"id"}, remembered.SequenceBy, remembered.DeleteWhen, []string{"v"}
+		load(t, first, loader.Upsert, `{"id":1,"v":1}`)
+		if remembered.SequenceBy == nil && remembered.DeleteWhen == "" {
+			warns(t, load(t, config, loader.Append, `{"id":1,"v":2}`), "may repeat a key")
+			holds(t, config, "id,v", "[1,1][1,2]")
+			continue
+		}
+		for _, mode := range []loader.IfExists{loader.Append, loader.OverwritePartitions} {
+			_, err := try(t, in(config, mode), `{"id":1,"v":2,"op":"d"}`)
+			refuses(t, err, loader.ErrConfig, "use --if-exists upsert")
+		}
+		holds(t, config, "id,v", "[1,1]")
+	}
+}
+
+func TestDeletesFollowTheirRenamedColumn(t *testing.T) {
+	first, config := mirrorOf(t, loader.Upsert, "", `{"id":1,"v":1,"op":"c"}`, `{"id":2,"v":1}`, `{"id":3,"v":1}`, `{"id":4,"v":1}`)
+	alter(t, config, loader.AlterOptions{Rename: []string{"id=number", "op=kind"}})
+	changes(t, config, "0 0 1 0", `{"id":1,"v":2,"op":"d"}`)
+	changes(t, first, "0 0 1 0", `{"id":2,"v":2,"op":"d"}`)
+	_, err := try(t, config, `{"number":3,"v":2}`)
+	refuses(t, err, loader.ErrBadRecord, "a value at id, the JSON key that fills --key number")
+
+	_, err = try(t, config, `{"id":3,"v":2,"kind":"d"}`)
+	refuses(t, err, loader.ErrConfig, `goes by the column kind, which "op" fills`)
+	advised, apart := advisedColumns(err), config
+	apart.Columns = advised[1:]
+	changes(t, apart, "0 1 0 0", `{"id":4,"v":2,"kind":"d"}`)
+
+	_, config = mirrorOf(t, loader.Upsert, "", `{"id":1,"v":1,"op":"c"}`, `{"id":2,"v":1}`)
+	alter(t, config, loader.AlterOptions{Rename: []string{"op=kind"}})
+	alter(t, config, loader.AlterOptions{Columns: advised[:1]})
+	changes(t, config, "0 0 2 0", `{"id":1,"v":2,"kind":"d"}`, `{"id":2,"v":2,"op":"d"}`)
+}
+
+func TestAMarkThatIsNoColumnKeepsItsPath(t *testing.T) {
+	config := inFolder(t)
+	config.IfExists, config.Key, config.DeleteWhen = loader.Upsert, []string{"id"}, "meta.gone=true"
+	changes(t, config, "1 0 0 0", `{"id":1,"meta":{"new":true}}`)
+	_, err := loader.Alter(t.Context(), config, loader.AlterOptions{Rename: []string{"meta.new=gone"}})
+	refuses(t, err, loader.ErrConfig, "no other column can take that name")
+	result, err := loader.Alter(t.Context(), config, loader.AlterOptions{Rename: []string{"meta=about"}})
+	if check(t, err); !slices.Contains(result.SchemaChanges, loader.SchemaChange{What: "delete-when", From: "meta.gone=true", To: "about.gone=true"}) {
+		t.Errorf("the changes are %v", result.SchemaChanges)
+	}
+	changes(t, config, "0 0 1 0", `{"id":1,"meta":{"gone":true}}`)
+}
