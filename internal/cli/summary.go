@@ -83,13 +83,22 @@ func resultAttrs(result loader.Result) []slog.Attr {
 
 func loadedSentence(config loader.Config, result loader.Result, elapsed time.Duration) string {
 	text := fmt.Sprintf("Loaded %s into %s.%s", words.Plural(result.Rows, "row"), result.Database, result.Table)
+	changesNoRow := result.Stale != nil && *result.Inserted+*result.Updated+*result.Deleted == 0 && result.Removed == nil
+	if result.Stale != nil {
+		// Only some of its records become rows, which the next sentence counts.
+		text = fmt.Sprintf("Read %s for %s.%s", words.Plural(result.Rows, "record"), result.Database, result.Table)
+	}
 	if result.Inputs > 0 && result.SkippedInputs == 0 {
 		text += " from " + words.Plural(result.Inputs, "input")
 	}
 	if elapsed > 0 {
 		text += fmt.Sprintf(" in %s", elapsed.Round(time.Millisecond))
 	}
-	text += fmt.Sprintf(": %s at %s", describeFiles(result.Files, result.Bytes, result.Partitions), result.Location)
+	if changesNoRow {
+		text += ": no row changed at " + result.Location
+	} else {
+		text += fmt.Sprintf(": %s at %s", describeFiles(result.Files, result.Bytes, result.Partitions), result.Location)
+	}
 	if result.SkippedInputs > 0 {
 		text += fmt.Sprintf("; read %s and skipped %s", words.Plural(result.Inputs, "new input"), humanize.Comma(int64(result.SkippedInputs)))
 	}
