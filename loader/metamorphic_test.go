@@ -242,3 +242,37 @@ func TestManyPartitionsKeepTheirRowsInOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestALateFieldNeedsNoSecondPass(t *testing.T) {
+	var usual []string
+	for n := range 600 {
+		usual = append(usual, jsontest.Pick(rand.New(rand.NewPCG(1, uint64(n))),
+			fmt.Sprintf(`{"p":%d,"n":%d,"z":null,"s":{"x":true},"l":[{"a":1},null,{}],"none":[]}`, n%50, n),
+			fmt.Sprintf(`{"p":%d,"n":%d,"s":null,"l":[]}`, n%50, n), fmt.Sprintf(`{"p":%d,"n":%d,"s":{}}`, n%50, n)))
+	}
+	for late, passes := range map[string]int{
+		`{"new":1}`: 1, `{"s":{"y":{"deep":[1]}}}`: 1, `{"l":[{"b":"text"}]}`: 1, `{"z":1.5}`: 1, `{"z":{"a":1}}`: 1, `{"none":[{"a":1}]}`: 1,
+		`{"n":1.5}`: 2, `{"none":{"a":1}}`: 2,
+	} {
+		for _, keys := range [][]string{nil, {"p"}} {
+			t.Run(fmt.Sprint(late, keys), func(t *testing.T) {
+				t.Parallel()
+				records := slices.Concat(usual, []string{late}, usual[:100], []string{`{"later":"x"}`}, usual[:10])
+				config, phases := loader.Config{PartitionBy: keys, Workers: 3}, []loader.Phase(nil)
+				got := outcome(t, config, nil, func(config loader.Config) (loader.Result, error) {
+					config.OnProgress = func(progress loader.Progress) { phases = append(phases, progress.Phase) }
+					return loader.LoadInChunks(t.Context(), config, 256, 8<<10, piped(records...))
+				})
+				want := outcome(t, config, nil, func(config loader.Config) (loader.Result, error) {
+					return loader.Load(t.Context(), config, piped(records...))
+				})
+				if diff := columntest.Diff(got, want); diff != "" {
+					t.Error(diff)
+				}
+				if phases = slices.Compact(phases); strings.Count(fmt.Sprint(phases), string(loader.PhaseLoading)) != passes {
+					t.Errorf("want %d passes, and got the phases %v", passes, phases)
+				}
+			})
+		}
+	}
+}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/athenaload/athenaload/internal/columns/infer"
-	"github.com/athenaload/athenaload/internal/columns/shred"
 	"github.com/athenaload/athenaload/internal/run/job"
 	"github.com/athenaload/athenaload/internal/words"
 
@@ -251,41 +250,4 @@ func (s *Session) skipDisabled(ctx context.Context, inputs []Input, report *Repo
 	}
 	report.Status = Disabled
 	return s.drain(ctx, streams)
-}
-
-// inferAndStage encodes under a guess at the schema, and once more from the start if the guess proves wrong.
-func (s *Session) inferAndStage(ctx context.Context, r *reading, table target.Table, report *Report) (target.Stage, staged, error) {
-	found, err := r.guess(ctx)
-	if err != nil {
-		return nil, staged{}, err
-	}
-	var fitted layout
-	if found.guess != nil {
-		// The head of the input may be all that is wrong: a struct there can be text in the end.
-		// Nor is the table looked through for a wider type before all the records have had their say.
-		fitted, err = r.declared.fitCounted(table, found.schema, r.count())
-		if r.declared.holdDeclined() || err != nil || len(found.schema.Widened) > 0 {
-			found.guess = nil
-			found.schema, err = r.infer(ctx, shred.NoLimit)
-		}
-	}
-	if err == nil && found.guess == nil {
-		fitted, err = r.fitWidening(ctx, table, found.schema, shred.NoLimit)
-	}
-	if err != nil {
-		return nil, staged{}, err
-	}
-	stage, rows, err := s.stage(ctx, r, table, fitted, found.guess, report)
-	if !errors.Is(err, errWrongGuess) {
-		return stage, rows, err
-	}
-	s.logger.InfoContext(ctx, "A later record changes the columns, so the files are written again")
-	corrected, err := r.correct(ctx, found.guess)
-	if err == nil {
-		fitted, err = r.fitWidening(ctx, table, corrected, shred.NoLimit)
-	}
-	if err != nil {
-		return nil, staged{}, err
-	}
-	return s.stage(ctx, r, table, fitted, nil, report)
 }

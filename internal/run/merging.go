@@ -112,8 +112,6 @@ func readEvents(ctx context.Context, r *reading, m *merge.Merge, l *layout, gues
 	}
 	if guess == nil {
 		r.pipeline.Reader.StopSpooling()
-	} else {
-		guess.OnWrong = func() { r.enter(Inferring) }
 	}
 	// Routing here only finds the bad records. The rows that win are routed again.
 	err := r.convert(ctx, *l, pipeline.Conversion{Partitions: r.newPartitions(*l), Sink: m, Extent: pipeline.Everything, Guess: guess})
@@ -121,9 +119,6 @@ func readEvents(ctx context.Context, r *reading, m *merge.Merge, l *layout, gues
 		return err
 	}
 	if guess != nil {
-		if guess.Schema() == nil {
-			return errWrongGuess
-		}
 		l.inferred = *guess.Schema() // The same fields, with the warnings of the whole input.
 	}
 	_ = r.closeInput() // It holds only temporary files.

@@ -21,9 +21,6 @@ import (
 	"github.com/athenaload/athenaload/writers"
 )
 
-// headBytes is how much of the input a schema is guessed from.
-const headBytes = 8 * mebibyte
-
 // reading makes the passes of one load over its sources. It must be closed.
 type reading struct {
 	declared *declared
@@ -114,7 +111,7 @@ func (r *reading) enter(phase Phase) {
 func (r *reading) begin(phase Phase) error {
 	var err error
 	if r.phase != "" {
-		err = errors.Join(r.pipeline.Reader.Rewind(), r.rejects.reset())
+		err = errors.Join(r.pipeline.Rewind(), r.rejects.reset())
 	}
 	r.tally, r.firstReject = pipeline.Tally{}, nil
 	r.enter(phase)
@@ -190,58 +187,13 @@ func (r *reading) observe(ctx context.Context, limit shred.Limit) (*infer.Tree, 
 	return tree, err
 }
 
-// guessed is a schema, and how much of the input it rests on.
-type guessed struct {
-	schema infer.Schema
-	// guess is set if the rest of the input may still change the schema.
-	guess *pipeline.Guess
-}
-
-// guess is infer, but it stops after the head of the input if the rest can be checked on the way.
-func (r *reading) guess(ctx context.Context) (guessed, error) {
-	if r.declared.extra != addExtra || r.declared.settings.InferRows > 0 {
-		found, err := r.infer(ctx, shred.NoLimit)
-		return guessed{schema: found}, err
-	}
-	if err := r.begin(Inferring); err != nil {
-		return guessed{}, err
-	}
-	tree, tally := r.declared.newTree(), new(pipeline.Tally)
-	ended, err := r.pipeline.Observe(ctx, tree, tally, pipeline.Extent{Limit: shred.NoLimit, Bytes: r.head})
-	if err != nil {
-		return guessed{}, err
-	}
-	found, err := tree.Resolve()
-	if ended {
-		return guessed{schema: found}, err
-	}
-	if err == nil && !found.NeedsEveryRecord && len(found.Unseen) == 0 && r.declared.hasRecordFields(found) {
-		return guessed{found, pipeline.NewGuess(tree, found)}, nil
-	}
-	if _, err := r.pipeline.Observe(ctx, tree, tally, pipeline.Everything); err != nil {
-		return guessed{}, err
-	}
-	found, err = tree.Resolve()
-	return guessed{schema: found}, err
-}
-
-// correct returns the schema after a pass has proved a guess wrong.
-func (r *reading) correct(ctx context.Context, wrong *pipeline.Guess) (infer.Schema, error) {
-	found, err := wrong.Tree.Resolve()
-	// The tree has the kinds of the records that fitted the guess, but not their counts.
-	if found.NeedsEveryRecord {
-		return r.infer(ctx, shred.NoLimit)
-	}
-	return found, err
-}
-
 func (r *reading) newPartitions(l layout) *route.Partitions {
 	rules := r.pipeline.Rules
 	rules.Keys = l.keys
 	return route.New(rules)
 }
 
-// convert makes a pass that turns the records into rows of the layout.
+// convert turns the rest of the pass's records into rows of the layout.
 func (r *reading) convert(ctx context.Context, l layout, conversion pipeline.Conversion) (err error) {
 	d := r.declared
 	if err := d.checkJobKey(l); err != nil {
@@ -254,6 +206,6 @@ func (r *reading) convert(ctx context.Context, l layout, conversion pipeline.Con
 	if d.extra == dropExtra || d.settings.ExtraFields == dropExtra && d.settings.InferRows > 0 {
 		conversion.Shred.Extra = shred.DropExtra
 	}
-	r.tally, err = r.pipeline.Convert(ctx, conversion)
+	r.tally, err = r.pipeline.Convert(ctx, conversion, r.tally)
 	return err
 }

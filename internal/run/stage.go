@@ -14,8 +14,6 @@ import (
 	"github.com/athenaload/athenaload/internal/write/route"
 )
 
-var errWrongGuess = errors.New("the guessed schema was wrong")
-
 // staged describes rows that are in files which no reader sees yet.
 type staged struct {
 	layout layout
@@ -28,19 +26,14 @@ type staged struct {
 	merging *merging
 }
 
-// stage encodes the whole input into staged files. If it fails, nothing stays staged.
-// With a guess it checks the layout on the way, and fails with errWrongGuess if a record goes beyond it.
+// stage encodes the whole input into staged files. If it fails, nothing stays staged. With a guess it checks
+// the layout on the way, and fails with pipeline.ErrWrongGuess if a record needs a change that the files cannot follow.
 func (s *Session) stage(ctx context.Context, r *reading, table target.Table, l layout, guess *pipeline.Guess, report *Report) (target.Stage, staged, error) {
 	if s.settings.IfExists.Merges() {
 		return s.stageMerge(ctx, r, table, l, guess)
 	}
-	definition, traits := l.plan.Definition, r.declared.traits
-	stored := definition.Stored(traits)
-	sortBy, err := output.SortColumns(definition, stored)
-	if err != nil {
-		return nil, staged{}, err
-	}
-	encoder, err := encode.New(definition.Format, definition.Compression, datafile.Options{Fields: stored, Iceberg: traits.FieldIDs, SortBy: sortBy})
+	w := &fileWriting{reading: r, table: table, layout: l, guess: guess, partitions: r.newPartitions(l)}
+	options, err := w.encoding()
 	if err != nil {
 		return nil, staged{}, err
 	}
@@ -50,57 +43,106 @@ func (s *Session) stage(ctx context.Context, r *reading, table target.Table, l l
 	if guess == nil {
 		r.pipeline.Reader.StopSpooling()
 	}
-	stage, err := table.Begin(ctx, definition)
+	stage, err := table.Begin(ctx, l.plan.Definition)
 	if err != nil {
 		return nil, staged{}, err
 	}
-	partitions := r.newPartitions(l)
-	out := output.New(ctx, output.Options{
-		Stage: stage, Encoder: encoder, Fields: definition.Fields, Stored: stored, SortBy: sortBy,
-		Partitions: partitions, Partitioned: len(definition.PartitionKeys) > 0,
-		Budget: s.budget, MaxFileSize: s.settings.maxFileSize(), TempDir: s.process.TempDir,
-	})
+	options.Stage, options.Partitions, options.Partitioned = stage, w.partitions, len(l.plan.Definition.PartitionKeys) > 0
+	options.Budget, options.MaxFileSize, options.TempDir = s.budget, s.settings.maxFileSize(), s.process.TempDir
+	w.out = output.New(ctx, options)
 	// Its temporary files have served by then, so failing to close one loses nothing.
-	defer func() { _ = out.Close() }()
-	rows, err := writeFiles(ctx, r, out, partitions, l, guess)
+	defer func() { _ = w.out.Close() }()
+	rows, err := w.write(ctx)
 	if err == nil {
 		return stage, rows, nil
 	}
-	out.Stop()
+	w.out.Stop()
 	abortErr := stage.Abort(ctx)
-	if abortErr != nil && errors.Is(err, errWrongGuess) {
+	if abortErr != nil && errors.Is(err, pipeline.ErrWrongGuess) {
 		report.warn(fmt.Sprintf("some files that no query sees could not be removed (%v); athenaload recover removes them", abortErr))
 		return nil, staged{}, err
 	}
 	return nil, staged{}, errors.Join(err, abortErr)
 }
 
-// writeFiles makes the pass that turns records into rows, and ends every file.
-func writeFiles(ctx context.Context, r *reading, out *output.Output, partitions *route.Partitions, l layout, guess *pipeline.Guess) (staged, error) {
-	if guess != nil {
-		guess.OnWrong = func() {
-			out.Stop()
-			r.enter(Inferring)
+// fileWriting is a pass that turns records into a stage's files.
+type fileWriting struct {
+	reading    *reading
+	table      target.Table
+	partitions *route.Partitions
+	out        *output.Output
+	// layout and guess change together, each time that the fields grow.
+	layout  layout
+	guess   *pipeline.Guess
+	growths int64
+}
+
+// encoding returns those of the output's options that follow from the layout's fields.
+func (w *fileWriting) encoding() (o output.Options, err error) {
+	definition, traits := w.layout.plan.Definition, w.reading.declared.traits
+	o.Fields, o.Stored = definition.Fields, definition.Stored(traits)
+	if o.SortBy, err = output.SortColumns(definition, o.Stored); err != nil {
+		return o, err
+	}
+	files := datafile.Options{Fields: o.Stored, Iceberg: traits.FieldIDs, SortBy: o.SortBy, MayGrow: w.guess != nil}
+	o.Encoder, err = encode.New(definition.Format, definition.Compression, files)
+	return o, err
+}
+
+// write makes the pass, and ends every file.
+func (w *fileWriting) write(ctx context.Context) (staged, error) {
+	r := w.reading
+	for {
+		err := r.convert(ctx, w.layout, pipeline.Conversion{Partitions: w.partitions, Sink: w.out, Extent: pipeline.Everything, Guess: w.guess})
+		if err == nil {
+			break
+		}
+		if errors.Is(err, pipeline.ErrWrongGuess) {
+			err = w.grow()
+		}
+		if err != nil {
+			return staged{}, err
 		}
 	}
-	if err := r.convert(ctx, l, pipeline.Conversion{Partitions: partitions, Sink: out, Extent: pipeline.Everything, Guess: guess}); err != nil {
-		return staged{}, err
-	}
-	if guess != nil {
-		if guess.Schema() == nil {
-			return staged{}, errWrongGuess
-		}
-		l.inferred = *guess.Schema() // The same fields, with the warnings of the whole input.
+	l := w.layout
+	if w.guess != nil {
+		l.inferred = *w.guess.Schema() // The same fields, with the warnings of the whole input.
 	}
 	// Freeing a large copy of a pipe takes a while, and makes room for the rest of the work.
 	go func() { _ = r.closeInput() }()
 	r.enter(Writing)
-	totals, err := out.Finish()
+	totals, err := w.out.Finish()
 	if err != nil {
 		return staged{}, err
 	}
 	if totals.Rows != r.tally.Rows {
 		return staged{}, fmt.Errorf("the files hold %d rows, but %d were read; this is a bug in athenaload, and nothing was committed", totals.Rows, r.tally.Rows)
 	}
-	return staged{layout: l, count: r.count(), files: totals.Files, bytes: totals.Bytes, partitions: l.partitionsIn(partitions)}, nil
+	return staged{layout: l, count: r.count(), files: totals.Files, bytes: totals.Bytes, partitions: l.partitionsIn(w.partitions)}, nil
+}
+
+// grow follows a wrong guess by adding its new fields to the rows so far. If it cannot, the error is pipeline.ErrWrongGuess.
+func (w *fileWriting) grow() error {
+	// Each growth costs the work of a few chunks, so where new fields keep coming a second pass is the cheaper.
+	const freeGrowths, chunksPerGrowth = 8, 8
+	w.growths++
+	if w.growths > freeGrowths+w.reading.pipeline.Sequence/chunksPerGrowth {
+		return pipeline.ErrWrongGuess
+	}
+	l, err := w.reading.grownLayout(w.table, w.layout, w.guess.Tree)
+	if err != nil {
+		return err
+	}
+	w.layout, w.guess = l, pipeline.NewGuess(w.guess.Tree, l.inferred)
+	grown, err := w.encoding()
+	if err == nil {
+		err = w.out.Grow(grown.Encoder, grown.Fields, grown.Stored)
+	}
+	if errors.Is(err, datafile.ErrCannotGrow) {
+		return pipeline.ErrWrongGuess
+	}
+	if err == nil {
+		w.out.Stage.Grow(l.plan.Definition)
+	}
+	return err
 }

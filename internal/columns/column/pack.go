@@ -8,9 +8,13 @@ import (
 
 // Pack appends the batch to dst, in a form that only this process reads back.
 func (b *Batch) Pack(dst []byte) []byte {
-	dst = binary.AppendUvarint(dst, uint64(b.Rows))
-	for i := range b.Columns {
-		dst = b.Columns[i].pack(dst)
+	return packAll(binary.AppendUvarint(dst, uint64(b.Rows)), b.Columns)
+}
+
+func packAll(dst []byte, vectors []Vector) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(vectors)))
+	for i := range vectors {
+		dst = vectors[i].pack(dst)
 	}
 	return dst
 }
@@ -21,19 +25,22 @@ func (v *Vector) pack(dst []byte) []byte {
 		return dst
 	}
 	dst = append(PackSlice(PackSlice(PackSlice(dst, v.Valid), v.Words), v.Ends), v.Bytes...)
-	for i := range v.Children {
-		dst = v.Children[i].pack(dst)
-	}
-	return dst
+	return packAll(dst, v.Children)
 }
 
-// Unpack appends the rows of a packed batch of the same fields, and returns the data after it.
+// Unpack appends the rows of a packed batch whose fields are b's or grow to them, and returns the data after it.
 func (b *Batch) Unpack(data []byte) []byte {
 	rows, data := cutCount(data)
-	for i := range b.Columns {
-		data = b.Columns[i].unpack(b.Rows, data)
-	}
+	data = unpackAll(b.Columns, b.Rows, data)
 	b.Rows += rows
+	return data
+}
+
+func unpackAll(vectors []Vector, slots int, data []byte) []byte {
+	count, data := cutCount(data)
+	for i := range count {
+		data = vectors[i].unpack(slots, data)
+	}
 	return data
 }
 
@@ -66,10 +73,7 @@ func (v *Vector) unpack(slots int, data []byte) []byte {
 	for v.Valid[len(v.Valid)-1] == 0 {
 		v.Valid = v.Valid[:len(v.Valid)-1]
 	}
-	for i := range v.Children {
-		data = v.Children[i].unpack(childSlots, data)
-	}
-	return data
+	return unpackAll(v.Children, childSlots, data)
 }
 
 func cutCount(data []byte) (int, []byte) {

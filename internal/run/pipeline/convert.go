@@ -3,8 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"reflect"
-	"sync/atomic"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/columns/infer"
@@ -39,51 +37,13 @@ type Conversion struct {
 	Guess *Guess
 }
 
-// Guess is a schema to check while it is used. Once it proves wrong, the pass
-// stops converting and only finishes the inference.
-type Guess struct {
-	Tree *infer.Tree
-	// OnWrong is called once, when the guess proves wrong. No batch is delivered after it.
-	OnWrong func()
-
-	// schema is the tree's. It is nil once its fields have changed.
-	schema atomic.Pointer[infer.Schema]
-}
-
-// NewGuess returns the guess that the tree's schema so far is its last.
-func NewGuess(tree *infer.Tree, schema infer.Schema) *Guess {
-	g := &Guess{Tree: tree}
-	g.schema.Store(&schema)
-	return g
-}
-
-// Schema returns the schema with the warnings of the whole pass, or nil if the guess was wrong.
-func (g *Guess) Schema() *infer.Schema { return g.schema.Load() }
-
-// learn adds a chunk's tree.
-func (g *Guess) learn(seen *infer.Tree) error {
-	guessed := g.Schema()
-	if err := g.Tree.Merge(&seen.Root); err != nil || guessed == nil {
-		return err
-	}
-	// Too many leaves now may still end as a map, so only the last Resolve can refuse.
-	if now, err := g.Tree.Resolve(); err == nil && !now.NeedsEveryRecord && reflect.DeepEqual(now.Fields, guessed.Fields) {
-		g.schema.Store(&now)
-		return nil
-	}
-	g.schema.Store(nil)
-	g.OnWrong()
-	return nil
-}
-
-// Convert reads on from where the Reader stands.
-func (p *Pipeline) Convert(ctx context.Context, conversion Conversion) (Tally, error) {
+// Convert reads on from where the Reader stands, and returns the tally with the records that it read.
+func (p *Pipeline) Convert(ctx context.Context, conversion Conversion, tally Tally) (Tally, error) {
 	options := &conversion.Shred
 	options.Tick, options.Times, options.StopAtReject = p.Declared.Tick, p.Declared.Times, p.Declared.StopAtReject
 	options.ORC, options.Fills, options.Supplied = p.Declared.ORC, p.Declared.Fills, p.Declared.Supplied
 	options.Widening, options.RoundDecimals = p.Declared.Widening, p.Declared.RoundDecimals
 	options.Identity = p.Declared.Identity
-	var tally Tally
 	_, err := p.run(ctx, conversion.Extent == Everything, func() step {
 		s := &converting{Conversion: conversion, observer: observer{pipeline: p}, tally: &tally, sink: conversion.Sink.Worker()}
 		s.Shred.Router = conversion.Partitions.Router(options.Fields)
@@ -114,15 +74,12 @@ func (s *converting) work(c *chunk) error {
 	if s.Guess != nil {
 		guessed = s.Guess.Schema()
 	}
-	s.observed = s.Guess != nil && guessed == nil
-	if !s.observed {
-		err := s.convert(c, guessed)
-		s.observed = errors.Is(err, shred.ErrSurprise)
-		if !s.observed {
-			return err
-		}
+	err := s.convert(c, guessed)
+	s.observed = errors.Is(err, shred.ErrSurprise)
+	if s.observed {
+		return s.observe(c, shred.NoLimit)
 	}
-	return s.observe(c, shred.NoLimit)
+	return err
 }
 
 // convert fills the sink's batch, checking the guess if there is one.
@@ -154,14 +111,11 @@ func (s *converting) finish(c *chunk) error {
 		if err := s.Guess.learn(s.seen); err != nil {
 			return err
 		}
-		if s.Guess.Schema() == nil {
-			return s.pipeline.count(s.tally, c, s.seen.Root.Seen, &s.checked)
-		}
 		if err := s.convert(c, nil); err != nil {
 			return err
 		}
 	}
-	if err := s.pipeline.count(s.tally, c, s.rows, &s.result); err != nil || (s.Guess != nil && s.Guess.Schema() == nil) {
+	if err := s.pipeline.count(s.tally, c, s.rows, &s.result); err != nil {
 		return err
 	}
 	if err := s.sink.Deliver(); err != nil || !s.Extent.reached(s.tally) {

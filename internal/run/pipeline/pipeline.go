@@ -3,6 +3,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -39,6 +40,15 @@ type Pipeline struct {
 	// Sequence numbers the next chunk. It only grows, so a key's position in an
 	// earlier pass, which saw no later record first, stays the earliest.
 	Sequence int64
+
+	// putBack holds, in order, the chunks that a wrong guess left unfinished. The next pass starts with them.
+	putBack []*chunk
+}
+
+// Rewind makes the next pass start with the first record.
+func (p *Pipeline) Rewind() error {
+	p.putBack = nil
+	return p.Reader.Rewind()
 }
 
 // chunk is a piece of the input, ready to scan.
@@ -57,6 +67,8 @@ type chunk struct {
 	trimmer *trimmer
 	// undecodable has a Count if some of the text could not be decoded.
 	undecodable shred.Note
+	// err is why there is no chunk to work on: errEnded, or a failure to read or prepare it.
+	err error
 }
 
 // prepare makes what has been read ready to scan.
@@ -104,7 +116,8 @@ func (p *Pipeline) run(ctx context.Context, parallel bool, newStep func() step) 
 		// The spare one keeps the cores busy while another waits for its turn.
 		steps = p.Workers + 1
 	}
-	r := &pass{pipeline: p, turn: make(chan error, 1)}
+	r := &pass{pipeline: p, turn: make(chan error, 1), waiting: p.putBack}
+	p.putBack = nil
 	r.turn <- nil
 	var group sync.WaitGroup
 	for range steps {
@@ -112,6 +125,7 @@ func (p *Pipeline) run(ctx context.Context, parallel bool, newStep func() step) 
 		group.Go(func() { r.serve(ctx, s) })
 	}
 	group.Wait()
+	p.putBack = append(p.putBack, r.waiting...)
 	switch err := <-r.turn; {
 	case errors.Is(err, errEnough):
 		return false, nil
@@ -132,43 +146,62 @@ type pass struct {
 	mu       sync.Mutex
 	// turn yields the outcome of every chunk handed out so far.
 	turn chan error
+	// waiting holds the chunks that the pass before put back, and that are not handed out yet.
+	waiting []*chunk
+}
+
+// next returns the next chunk, prepared, and its place in the chain. It uses the memory of spare.
+func (r *pass) next(spare *chunk) (c *chunk, previous <-chan error, done chan error) {
+	p := r.pipeline
+	r.mu.Lock()
+	previous, done = r.turn, make(chan error, 1)
+	r.turn = done
+	if len(r.waiting) > 0 {
+		c, r.waiting[0], r.waiting = r.waiting[0], nil, r.waiting[1:]
+		r.mu.Unlock()
+		return c, previous, done
+	}
+	c = spare
+	c.sequence, c.err = p.Sequence, p.Reader.Next(&c.read)
+	p.Sequence++
+	if c.err == nil {
+		c.err = p.Shape.SeekTable(p.Reading, c.read)
+	}
+	r.mu.Unlock()
+	if c.err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off input, not its end.
+		c.err = errEnded
+	} else if c.err == nil {
+		c.err = c.prepare(p)
+	}
+	return c, previous, done
 }
 
 func (r *pass) serve(ctx context.Context, s step) {
 	p := r.pipeline
-	for c := new(chunk); ; {
-		r.mu.Lock()
-		err := p.Reader.Next(&c.read)
-		if err == nil {
-			err = p.Shape.SeekTable(p.Reading, c.read)
-		}
-		previous, done := r.turn, make(chan error, 1)
-		c.sequence, r.turn = p.Sequence, done
-		p.Sequence++
-		r.mu.Unlock()
-
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off input, not its end.
-			err = errEnded
-		} else if err == nil {
-			err = c.prepare(p)
-		}
+	for spare := new(chunk); ; {
+		c, previous, done := r.next(spare)
+		err := c.err
 		if err == nil {
 			err = s.work(c)
 		}
 		if earlier := <-previous; earlier != nil {
 			err = earlier
 		} else if err == nil {
-			err = errors.Join(ctx.Err(), s.finish(c))
+			err = cmp.Or(ctx.Err(), s.finish(c))
+		}
+		if errors.Is(err, ErrWrongGuess) {
+			p.putBack = append(p.putBack, c) // It is this chunk's turn, so they stay in order.
 		}
 		done <- err
 		if err != nil {
-			if !errors.Is(err, errEnded) && !errors.Is(err, errEnough) {
+			if !errors.Is(err, errEnded) && !errors.Is(err, errEnough) && !errors.Is(err, ErrWrongGuess) {
 				p.Cancel(err)
 			}
 			return
 		}
+		spare = c
 		if max(cap(c.Data), cap(c.read.Data)) > 8*mebibyte {
-			c = new(chunk) // One huge record must not keep its memory for good.
+			spare = new(chunk) // One huge record must not keep its memory for good.
 		}
 	}
 }

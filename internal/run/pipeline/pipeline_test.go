@@ -60,6 +60,9 @@ type trial struct {
 	// failures holds the errors of Prepare, by line.
 	failures map[int64]error
 
+	// tally is what the next pass goes on from.
+	tally Tally
+
 	delivered, rejected []int64
 }
 
@@ -116,7 +119,7 @@ func source(text string) input.Source { return input.FromReader("in", strings.Ne
 func (tr *trial) convert(extent Extent, guess *Guess) (Tally, error) {
 	return tr.Convert(tr.ctx, Conversion{
 		Shred: shred.Options{Fields: tr.fields}, Partitions: route.New(route.Rules{MaxPartitions: 1}), Sink: tr, Extent: extent, Guess: guess,
-	})
+	}, tr.tally)
 }
 
 func (tr *trial) Worker() SinkWorker { return &trialWorker{tr, column.NewBatch(tr.fields)} }
@@ -243,25 +246,52 @@ func TestALimitedPassTakesTheFirstRecords(t *testing.T) {
 	})
 }
 
-func TestAWrongGuessEndsDeliveryAndFinishesTheInference(t *testing.T) {
+// wrongGuess makes a pass under a guess from the first chunk, which line 100 proves wrong.
+func (tr *trial) wrongGuess(t *testing.T) *infer.Tree {
+	t.Helper()
+	tree := infer.New(infer.Options{Declared: declare.New(nil), Tick: 1})
+	_, err := tr.Observe(tr.ctx, tree, &Tally{}, Extent{Limit: shred.NoLimit, Bytes: 1})
+	guessed, resolveErr := tree.Resolve()
+	if err := errors.Join(err, resolveErr, tr.Rewind()); err != nil {
+		t.Fatal(err)
+	}
+	if tr.tally, err = tr.convert(Everything, NewGuess(tree, guessed)); !errors.Is(err, ErrWrongGuess) || tr.tally.Rows != int64(len(tr.delivered)) {
+		t.Fatalf("got %+v and %v", tr.tally, err)
+	}
+	tr.checkStoppedBefore(t, 100)
+	return tree
+}
+
+func TestThePassAfterAWrongGuessMissesNoRecord(t *testing.T) {
 	text := numberedLines(map[int64]string{100: `{"n":100,"z":1}`, 120: `{"n":120,"a":1}`, 200: `{"n":}`})
-	underEveryTiming(t, func(t *testing.T, start func(...input.Source) *trial) {
-		tr, tree := start(source(text)), infer.New(infer.Options{Declared: declare.New(nil), Tick: 1})
-		_, err := tr.Observe(tr.ctx, tree, &Tally{}, Extent{Limit: shred.NoLimit, Bytes: 1})
-		guessed, resolveErr := tree.Resolve()
-		if err := errors.Join(err, resolveErr, tr.Reader.Rewind()); err != nil {
-			t.Fatal(err)
-		}
-		guess, calls := NewGuess(tree, guessed), 0
-		guess.OnWrong = func() { calls++ }
-		tally, err := tr.convert(Everything, guess)
-		if err != nil || calls != 1 || guess.Schema() != nil || tally.Rows != lineCount-1 || !slices.Equal(tr.rejected, []int64{200}) {
-			t.Errorf("got %+v and %v, after %d calls of OnWrong and the bad records %v", tally, err, calls, tr.rejected)
-		}
-		tr.checkStoppedBefore(t, 100)
-		whole, err := tree.Resolve()
-		if got := schema.StructOf(whole.Fields...).String(); err != nil || got != "struct<n:bigint,z:bigint,a:bigint>" {
-			t.Errorf("inferred %s, %v", got, err)
-		}
+	t.Run("to infer", func(t *testing.T) {
+		underEveryTiming(t, func(t *testing.T, start func(...input.Source) *trial) {
+			tr := start(source(text))
+			tree := tr.wrongGuess(t)
+			if _, err := tr.Observe(tr.ctx, tree, &tr.tally, Everything); err != nil || tr.tally.Rows != lineCount-1 || !slices.Equal(tr.rejected, []int64{200}) {
+				t.Errorf("got %+v and %v, and the bad records %v", tr.tally, err, tr.rejected)
+			}
+			whole, err := tree.Resolve()
+			if got := schema.StructOf(whole.Fields...).String(); err != nil || got != "struct<n:bigint,z:bigint,a:bigint>" {
+				t.Errorf("inferred %s, %v", got, err)
+			}
+		})
+	})
+	t.Run("to convert", func(t *testing.T) {
+		underEveryTiming(t, func(t *testing.T, start func(...input.Source) *trial) {
+			tr := start(source(text))
+			tree := tr.wrongGuess(t)
+			for err := ErrWrongGuess; err != nil; {
+				grown, resolveErr := tree.Resolve()
+				if !errors.Is(err, ErrWrongGuess) || resolveErr != nil {
+					t.Fatal(err, resolveErr)
+				}
+				tr.fields = grown.Fields
+				tr.tally, err = tr.convert(Everything, NewGuess(tree, grown))
+			}
+			if tr.tally.Rows != lineCount-1 || !slices.Equal(tr.delivered, upTo(lineCount, 200)) || !slices.Equal(tr.rejected, []int64{200}) {
+				t.Errorf("got %+v, delivered %v and rejected %v", tr.tally, tr.delivered, tr.rejected)
+			}
+		})
 	})
 }

@@ -64,6 +64,9 @@ func (t *openTable) newStage(ctx context.Context, definition target.Definition) 
 	}
 }
 
+// Grow implements [target.Stage].
+func (s *stage) Grow(definition target.Definition) { s.load.definition = definition }
+
 // Create implements [target.Stage].
 func (s *stage) Create(ctx context.Context, p target.Partition, sequence int) (target.File, error) {
 	find, name := s.placer.find, fileName(s.stem, sequence, s.load.definition.Format)

@@ -45,6 +45,9 @@ func (t *table) newStage(ctx context.Context, d target.Definition) *stage {
 	return &stage{table: t, definition: d, run: t.newRun(), uploads: t.NewUploads(ctx), ledger: newLedger(t.Request)}
 }
 
+// Grow implements [target.Stage].
+func (st *stage) Grow(d target.Definition) { st.definition = d }
+
 // Create starts a data file.
 func (st *stage) Create(ctx context.Context, p target.Partition, _ int) (target.File, error) {
 	if st.lease != nil && st.lease.lost.Load() {

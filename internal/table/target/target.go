@@ -98,7 +98,7 @@ type Table interface {
 	// Replaced says what a commit of these partitions would remove.
 	Replaced(ctx context.Context, definition Definition, partitions []Partition) (Replaced, error)
 	// Begin starts to stage files of a prepared definition. A load whose guess
-	// at the schema proves wrong aborts the stage and begins another.
+	// at the schema proves wrong grows the stage, or aborts it and begins another.
 	Begin(ctx context.Context, definition Definition) (Stage, error)
 }
 
@@ -132,6 +132,9 @@ type Stage interface {
 	// Create starts the partition's file with that sequence number, from zero.
 	// It is safe for concurrent use, and may wait for earlier uploads.
 	Create(ctx context.Context, p Partition, sequence int) (File, error)
+	// Grow replaces the stage's definition with a prepared one that differs only in its fields.
+	// No file is finished yet, and no other call is running.
+	Grow(Definition)
 	// Commit waits for the uploads, then makes the change, with the stage's files, whole
 	// or not at all. It cleans up after itself, unless its error is fault.ErrPending.
 	Commit(ctx context.Context, change Change) (Outcome, error)

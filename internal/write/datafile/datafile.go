@@ -2,6 +2,7 @@
 package datafile
 
 import (
+	"errors"
 	"io"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
@@ -17,7 +18,12 @@ type Options struct {
 	Iceberg bool
 	// SortBy is the order that the caller gives each file's rows, if any.
 	SortBy []SortColumn
+	// MayGrow makes files keep what they need for File.Grow.
+	MayGrow bool
 }
+
+// ErrCannotGrow reports that rows which are written already cannot be given more fields.
+var ErrCannotGrow = errors.New("the written rows cannot take the new fields")
 
 // SortColumn is one key of a sort order.
 type SortColumn struct {
@@ -49,6 +55,10 @@ type Group interface {
 type File interface {
 	// Append writes a group of the same Encoder, and takes back its memory.
 	Append(Group) error
+	// Grow makes the file one of another Encoder, to whose fields its own grow (see column.Grows). The rows
+	// so far are null in what is new. It returns a bound on the bytes that this adds, data and metadata.
+	// After an error, which may be ErrCannotGrow, the file is of no use.
+	Grow(to Encoder) (added int64, err error)
 	// Close writes the footer. A file with no groups is valid and has no rows.
 	Close() (Stats, error)
 }

@@ -10,6 +10,9 @@ import (
 
 // encode returns the batches as one row group, or as several if one would not fit a file.
 func (o *Output) encode(batches []*column.Batch, workers int) ([]datafile.Group, error) {
+	if len(batches) == 0 {
+		return nil, nil
+	}
 	group, err := o.Encoder.Encode(batches, workers)
 	// A group with that little data is too large for its metadata, which its halves would each repeat.
 	if err != nil || o.fits(0, group) || group.Size() < o.MaxFileSize/8 || (len(batches) == 1 && batches[0].Rows == 1) {
@@ -67,6 +70,20 @@ func (s *fileSeries) write(groups []datafile.Group) error {
 		}
 	}
 	return nil
+}
+
+// grow gives the open file, if there is one, the Output's new fields.
+func (s *fileSeries) grow() error {
+	if s.file == nil {
+		return nil
+	}
+	o := s.output
+	added, err := s.file.Grow(o.Encoder)
+	s.size += added
+	if err == nil && o.Encoder.Overhead()+s.size > o.MaxFileSize {
+		return datafile.ErrCannotGrow
+	}
+	return err
 }
 
 // finish ends the open file, if there is one.

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
@@ -29,22 +30,51 @@ type lane struct {
 	written chan struct{}
 }
 
-// add takes a batch, and returns one for the caller to fill next.
-func (o *Output) add(l *lane, batch *column.Batch) (*column.Batch, error) {
-	if batch.Rows == 0 {
-		return batch, context.Cause(o.ctx)
+const (
+	// maxLanes leaves room for a lane's open file under the lowest usual limit, of 64.
+	maxLanes = 40
+	// A lane's share of the memory is at least this, in all and for each vector, or its row groups would be too small.
+	minLaneBytes, minLaneVectorBytes = 2 << 20, 16 << 10
+)
+
+// laneMemory is what the lanes' row groups share while they are gathered, encoded and written.
+func (o *Output) laneMemory() int64 { return 3 * o.Budget.Group * int64(o.Budget.Groups) }
+
+func (o *Output) laneCount() int64 {
+	if !o.Partitioned {
+		return 1
 	}
-	batch = o.keep(&l.pile, batch)
-	if l.held < o.Budget.Group {
-		return batch, context.Cause(o.ctx)
+	least := max(minLaneBytes, minLaneVectorBytes*int64(column.Vectors(o.Stored)))
+	return max(1, min(o.laneMemory()/least, maxLanes))
+}
+
+// makeRoom flushes the fullest lanes, until none has a whole row group and the memory
+// that is left would take the fullest through the other two steps.
+func (o *Output) makeRoom() error {
+	for {
+		fullest, gathered := o.live[0], int64(0)
+		for _, l := range o.live {
+			gathered += l.held
+			if l.held > fullest.held {
+				fullest = l
+			}
+		}
+		if fullest.held < o.Budget.Group && gathered+2*fullest.held*int64(o.Budget.Groups) < o.laneMemory() || gathered == 0 {
+			return context.Cause(o.ctx)
+		}
+		if err := o.flush(fullest, false); err != nil {
+			return err
+		}
 	}
-	return batch, o.flush(l)
 }
 
 // keep puts a batch's rows on the pile, and returns a batch for the caller to fill next.
 func (o *Output) keep(p *pile, batch *column.Batch) *column.Batch {
+	if batch.Rows == 0 {
+		return batch
+	}
 	used, held := batch.Memory()
-	if used < o.Budget.Group/128 {
+	if used < o.smallBatch {
 		o.addToTail(p, batch)
 		return batch
 	}
@@ -69,12 +99,9 @@ func (o *Output) addToTail(p *pile, batch *column.Batch) {
 	}
 }
 
-// flush makes the lane's batches a row group, in the background.
+// flush makes the lane's batches a row group in the background, and after the partition's last also ends its file.
 // It waits while the budget's other row groups are being encoded.
-func (o *Output) flush(l *lane) error {
-	if len(l.batches) == 0 {
-		return nil
-	}
+func (o *Output) flush(l *lane, last bool) error {
 	select {
 	case o.encoding <- struct{}{}:
 	case <-o.ctx.Done():
@@ -91,8 +118,12 @@ func (o *Output) flush(l *lane) error {
 		}
 		o.writing <- struct{}{}
 		<-o.encoding
-		if err == nil {
+		// After a failure the file lacks a group, and must not be ended.
+		if err = cmp.Or(err, context.Cause(o.ctx)); err == nil {
 			err = l.files.write(groups)
+		}
+		if err == nil && last {
+			err = l.files.finish()
 		}
 		if err != nil {
 			o.cancel(err)

@@ -1,6 +1,6 @@
 // Package output turns a load's batches into staged data files, in bounded memory.
 //
-// The first few partitions are live: their rows are encoded and uploaded while the
+// The first few dozen partitions are live: their rows are encoded and uploaded while the
 // input is read. The rows of the others spill, and become files afterwards.
 // With a sort order no partition is live, since the last row read may be the first to write.
 package output
@@ -49,10 +49,15 @@ type Output struct {
 	// encoding and writing each hold a token for every row group at that step.
 	encoding, writing chan struct{}
 	batches           batchPool
-	live              []*lane
-	taker             column.Taker
-	spills            []*spill.File
-	runs              []spill.Run
+	// live has a lane for each of the first partitions.
+	live  []*lane
+	taker column.Taker
+	// smallBatch is the size below which a batch's vectors cost too much beside its values.
+	smallBatch int64
+	// spills has a file for each worker, and the workers of this pass have the first spillsInUse.
+	spills      []*spill.File
+	spillsInUse int
+	runs        []spill.Run
 	// sorting is nil without a sort order.
 	sorting *sorting
 
@@ -61,94 +66,52 @@ type Output struct {
 
 // New returns an Output that stops when ctx ends.
 func New(ctx context.Context, options Options) *Output {
-	o := &Output{Options: options, live: make([]*lane, options.Budget.Groups)}
+	o := &Output{Options: options}
 	o.ctx, o.cancel = context.WithCancelCause(ctx)
 	o.encoding, o.writing = make(chan struct{}, o.Budget.Groups), make(chan struct{}, o.Budget.Groups)
 	o.batches.limit = 2 * o.Budget.Group * int64(o.Budget.Groups)
-	for _, f := range o.Stored {
-		o.stored = append(o.stored, fieldpath.Index(o.Fields, f.Name))
-	}
+	o.findStored()
 	if len(o.SortBy) > 0 {
-		o.sorting, o.live = newSorting(o), nil
-	} else if !o.Partitioned {
-		o.live = o.live[:1]
+		o.sorting = newSorting(o)
+		return o
 	}
-	for id := range o.live {
-		o.live[id] = &lane{files: fileSeries{output: o, partition: uint32(id)}}
+	for id := range o.laneCount() {
+		o.live = append(o.live, &lane{files: fileSeries{output: o, partition: uint32(id)}})
 	}
 	return o
 }
 
-// Worker implements pipeline.Sink.
-func (o *Output) Worker() pipeline.SinkWorker {
-	if o.sorting != nil {
-		return o.sorting.worker()
+func (o *Output) findStored() {
+	o.stored = nil
+	for _, f := range o.Stored {
+		o.stored = append(o.stored, fieldpath.Index(o.Fields, f.Name))
 	}
-	w := &worker{output: o, batch: column.NewBatch(o.Fields)}
-	if o.Partitioned {
-		// A file for each worker, since writers to one file wait for each other.
-		file := spill.NewFile(o.TempDir, o.Budget.Chunk)
-		o.spills = append(o.spills, file)
-		w.sorter = spill.NewSorter(file, o.Stored)
-		for range o.live {
-			w.pieces = append(w.pieces, column.NewBatch(o.Stored))
-		}
-	}
-	return w
+	o.smallBatch = min(o.Budget.Group/128, 512*int64(column.Vectors(o.Stored)))
 }
 
-// worker takes batches from one goroutine.
-type worker struct {
-	output *Output
-	batch  *column.Batch
-	ids    []uint32
-	// pieces holds each live partition's part of the batch, and run the rest.
-	pieces []*column.Batch
-	run    spill.Run
-	sorter *spill.Sorter
-	taker  column.Taker
-	view   column.Batch
-	rows   []uint32
-}
-
-func (w *worker) Batch() *column.Batch { return w.batch }
-
-func (w *worker) Prepare(ids []uint32) (err error) {
-	w.batch.FreeIdle()
-	w.ids = ids
-	if !w.output.Partitioned {
-		return nil
-	}
-	w.view = column.Batch{Rows: w.batch.Rows, Columns: w.view.Columns[:0]}
-	for _, i := range w.output.stored {
-		w.view.Columns = append(w.view.Columns, w.batch.Columns[i])
-	}
-	for live, piece := range w.pieces {
-		w.rows = w.rows[:0]
-		for row, id := range ids {
-			if int(id) == live {
-				w.rows = append(w.rows, uint32(row))
-			}
-		}
-		piece.Truncate(0)
-		w.taker.Take(piece, &w.view, w.rows)
-		piece.FreeIdle()
-	}
-	w.run, err = w.sorter.Write(&w.view, ids, uint32(len(w.pieces)), 0)
-	return err
-}
-
-func (w *worker) Deliver() (err error) {
-	o := w.output
-	if !o.Partitioned {
-		w.batch, err = o.add(o.live[0], w.batch)
+// Grow gives the rows so far, and those to come, other fields, to which its own must grow (see column.Grows).
+// It is called between passes. After an error, which may be datafile.ErrCannotGrow, the Output can only be closed.
+func (o *Output) Grow(encoder datafile.Encoder, fields, stored []schema.Field) error {
+	if err := o.background.Wait(); err != nil {
 		return err
 	}
-	o.runs = append(o.runs, w.run)
-	for i := 0; i < len(w.pieces) && err == nil; i++ {
-		w.pieces[i], err = o.add(o.live[i], w.pieces[i])
+	// Tools that read a folder of files take its columns from one of them, so all the files of a load have the same.
+	if o.sorting != nil || o.files.Load() > 0 {
+		return datafile.ErrCannotGrow
 	}
-	return err
+	o.Encoder, o.Fields, o.Stored = encoder, fields, stored
+	o.findStored()
+	o.batches.drain()
+	o.spillsInUse = 0
+	for _, l := range o.live {
+		for _, batch := range l.batches {
+			batch.Grow(o.Stored)
+		}
+		if err := l.files.grow(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Totals counts what an Output wrote.
@@ -169,19 +132,15 @@ func (o *Output) Finish() (Totals, error) {
 
 func (o *Output) finishUnsorted() error {
 	for _, l := range o.live {
-		if err := o.flush(l); err != nil {
+		if err := o.flush(l, true); err != nil {
 			return err
 		}
 	}
-	err := o.background.Wait()
+	if err := o.background.Wait(); err != nil {
+		return err
+	}
 	o.batches.drain()
-	for i := 0; i < len(o.live) && err == nil; i++ {
-		err = o.live[i].files.finish()
-	}
-	if err == nil {
-		err = o.convertSpill()
-	}
-	return err
+	return o.convertSpill()
 }
 
 var errClosed = errors.New("the output is closed")

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
-	"github.com/athenaload/athenaload/internal/write/datafile"
 )
 
 // A sorted row group ends early once it has this much column memory and this many rows.
@@ -116,18 +115,12 @@ func (f *sortedFiles) flush(last bool) error {
 // writeGroup encodes the batches at once, and writes them when the group before is written.
 func (f *sortedFiles) writeGroup(files *fileSeries, batches []*column.Batch, previous <-chan struct{}) error {
 	o := f.output
-	var (
-		groups []datafile.Group
-		err    error
-	)
-	if len(batches) > 0 {
-		stored := make([]*column.Batch, len(batches))
-		for i, batch := range batches {
-			stored[i] = f.storedPart(batch)
-		}
-		groups, err = o.encode(stored, o.Budget.Workers)
-		o.batches.put(batches)
+	stored := make([]*column.Batch, len(batches))
+	for i, batch := range batches {
+		stored[i] = f.storedPart(batch)
 	}
+	groups, err := o.encode(stored, o.Budget.Workers)
+	o.batches.put(batches)
 	if previous != nil {
 		<-previous
 	}

@@ -103,6 +103,9 @@ func (f *file) write(extents func(put func(*extent))) error {
 	return buffer.Flush()
 }
 
+// Grow implements datafile.File. A stripe lists its columns in its own footer, which is written by now.
+func (f *file) Grow(datafile.Encoder) (int64, error) { return 0, datafile.ErrCannotGrow }
+
 // Close implements datafile.File.
 func (f *file) Close() (datafile.Stats, error) {
 	if f.err == nil {

@@ -47,6 +47,8 @@ type chunk struct {
 	bounds                   bounds
 	// pages lists the data pages, if the file has page indexes.
 	pages []pageSummary
+	// parents holds the levels of the fields whose first leaf this is, if the file may grow.
+	parents []parentLevels
 }
 
 func (c *chunk) size() int64 { return c.dictionary.size() + c.data.size() }

@@ -30,8 +30,11 @@ type encoder struct {
 	compression format.CompressionCodec
 	paging      paging
 	sorting     []format.SortingColumn
-	blocks      sync.Pool // of *block
-	writers     sync.Pool // of *chunkWriter
+	mayGrow     bool
+	// recorded counts the memory that its files have taken in order to grow.
+	recorded atomic.Int64
+	blocks   sync.Pool // of *block
+	writers  sync.Pool // of *chunkWriter
 }
 
 // New returns an encoder of Parquet files.
@@ -47,7 +50,7 @@ func New(c *codec.Codec, options datafile.Options) (datafile.Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &encoder{fileSchema: s, codec: c, compression: compression, paging: pagesToScan}
+	e := &encoder{fileSchema: s, codec: c, compression: compression, paging: pagesToScan, mayGrow: options.MayGrow && len(options.SortBy) == 0}
 	if len(options.SortBy) > 0 {
 		e.paging = pagesToSkip
 		if e.sorting, err = s.sortingColumns(options.SortBy); err != nil {
@@ -109,6 +112,9 @@ func (e *encoder) Encode(batches []*column.Batch, workers int) (datafile.Group, 
 				if err := w.write(e.leaves[i], &g.chunks[i]); err != nil {
 					errs[worker] = fmt.Errorf("encoding column %s: %w", e.leaves[i].name, err)
 					return
+				}
+				if e.records() {
+					w.keepParents()
 				}
 			}
 		}

@@ -31,6 +31,8 @@ type file struct {
 	rows    int64
 	groups  []groupEntry
 	totals  []columnTotal // for Iceberg
+	// records has one for each group, unless the file cannot grow.
+	records []groupRecord
 }
 
 type columnTotal struct {
@@ -71,6 +73,8 @@ func (f *file) Append(group datafile.Group) error {
 	f.start()
 	entry := f.encoder.describeGroup(g, f.size)
 	entry.encoded = slices.Clone(entry.encoded) // without the spare room, as it is kept until Close
+	f.record(g, entry)
+	entry.chunkStarts = nil
 	f.groups = append(f.groups, entry)
 	for i := range g.chunks {
 		c := &g.chunks[i]
@@ -91,20 +95,16 @@ func (f *file) Append(group datafile.Group) error {
 
 // describeGroup encodes the RowGroup of a group that starts at that offset.
 func (e *encoder) describeGroup(g *rowGroup, start int64) groupEntry {
-	var indexes []pageIndexes
+	var entry groupEntry
 	m := compact{bytes: make([]byte, 0, chunkMetadataBytes*len(g.chunks))}
-	m.beginElement()
-	m.list(1, compactStruct, len(g.chunks)) // columns
+	e.beginGroup(&m)
 	offset, uncompressedSize := start, int64(0)
 	for i := range g.chunks {
 		c := &g.chunks[i]
-		m.beginElement()
-		m.int64(2, 0)    // file_offset, which is deprecated
-		m.beginStruct(3) // meta_data
-		e.describeChunk(&m, e.leaves[i], c, offset)
-		m.end()
+		entry.chunkStarts = append(entry.chunkStarts, len(m.bytes))
+		e.beginChunk(&m, e.leaves[i], c, offset)
 		if e.paging.indexed {
-			indexes = append(indexes, pageIndexes{
+			entry.indexes = append(entry.indexes, pageIndexes{
 				at:     len(m.bytes),
 				column: section{encoded: encodeColumnIndex(e.leaves[i], c.pages)},
 				offset: section{encoded: encodeOffsetIndex(c.pages, offset+c.dictionary.size())},
@@ -113,13 +113,35 @@ func (e *encoder) describeGroup(g *rowGroup, start int64) groupEntry {
 		m.end()
 		offset, uncompressedSize = offset+c.size(), uncompressedSize+c.uncompressedSize
 	}
+	entry.chunkStarts = append(entry.chunkStarts, len(m.bytes))
+	e.endGroup(&m, g.rows, start, g.size, uncompressedSize)
+	entry.encoded = m.bytes
+	return entry
+}
+
+// beginGroup encodes a RowGroup as far as its first ColumnChunk.
+func (e *encoder) beginGroup(m *compact) {
+	m.beginElement()
+	m.list(1, compactStruct, len(e.leaves)) // columns
+}
+
+// endGroup encodes what follows a RowGroup's last ColumnChunk.
+func (e *encoder) endGroup(m *compact, rows int, start, size, uncompressedSize int64) {
 	m.int64(2, uncompressedSize) // total_byte_size
-	m.int64(3, int64(g.rows))    // num_rows
-	describeSorting(&m, e.sorting)
-	m.int64(5, start)  // file_offset
-	m.int64(6, g.size) // total_compressed_size
+	m.int64(3, int64(rows))      // num_rows
+	describeSorting(m, e.sorting)
+	m.int64(5, start) // file_offset
+	m.int64(6, size)  // total_compressed_size
 	m.end()
-	return groupEntry{m.bytes, indexes}
+}
+
+// beginChunk encodes a ColumnChunk as far as the places of its page indexes.
+func (e *encoder) beginChunk(m *compact, l *leaf, c *chunk, offset int64) {
+	m.beginElement()
+	m.int64(2, 0)    // file_offset, which is deprecated
+	m.beginStruct(3) // meta_data
+	e.describeChunk(m, l, c, offset)
+	m.end()
 }
 
 // describeChunk encodes the fields of a ColumnMetaData.
@@ -197,7 +219,7 @@ func (f *file) Close() (datafile.Stats, error) {
 				datafile.ColumnStats{ID: l.id, Nulls: total.nulls, NaNs: total.bounds.nans, Lower: lower, Upper: upper})
 		}
 	}
-	f.groups, f.totals, f.err = nil, nil, errors.New("the Parquet file is closed")
+	f.groups, f.totals, f.records, f.err = nil, nil, nil, errors.New("the Parquet file is closed")
 	return stats, nil
 }
 

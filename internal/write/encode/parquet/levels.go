@@ -23,7 +23,7 @@ func (c *levelCache) reset() { c.entries, c.bytes = c.entries[:0], c.bytes[:0] }
 // appendLevels appends the levels with which a v1 page of the leaf begins.
 func (o outline) appendLevels(dst []byte, l *leaf, s stretch) []byte {
 	if s != o.whole() {
-		return o.encodeLevels(dst, l, s)
+		return o.encodeLevels(dst, l.repWidth, l.defWidth, s)
 	}
 	cache := &o.encoded
 	for _, e := range cache.entries {
@@ -32,29 +32,29 @@ func (o outline) appendLevels(dst []byte, l *leaf, s stretch) []byte {
 		}
 	}
 	from := len(cache.bytes)
-	cache.bytes = o.encodeLevels(cache.bytes, l, s)
+	cache.bytes = o.encodeLevels(cache.bytes, l.repWidth, l.defWidth, s)
 	cache.entries = append(cache.entries, cachedLevels{o.level, l.repWidth, l.defWidth, from, len(cache.bytes)})
 	return append(dst, cache.bytes[from:]...)
 }
 
-func (o outline) encodeLevels(dst []byte, l *leaf, s stretch) []byte {
-	if l.repWidth > 0 {
+func (o outline) encodeLevels(dst []byte, repWidth, defWidth int, s stretch) []byte {
+	if repWidth > 0 {
 		start := len(dst)
 		dst = append(dst, 0, 0, 0, 0)
 		if o.rep == nil {
 			dst = appendRun(dst, 0, s.to-s.from)
 		} else {
-			dst = appendHybrid(dst, o.rep[s.from:s.to], l.repWidth)
+			dst = appendHybrid(dst, o.rep[s.from:s.to], repWidth)
 		}
 		setLength(dst[start:])
 	}
-	if l.defWidth > 0 {
+	if defWidth > 0 {
 		start := len(dst)
 		dst = append(dst, 0, 0, 0, 0)
 		if s.slots() == s.to-s.from {
 			dst = appendRun(dst, o.level, s.slots())
 		} else {
-			dst = appendHybrid(dst, o.stamp(s), l.defWidth)
+			dst = appendHybrid(dst, o.stamp(s), defWidth)
 		}
 		setLength(dst[start:])
 	}

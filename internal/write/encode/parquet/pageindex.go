@@ -103,6 +103,8 @@ func encodeOffsetIndex(pages []pageSummary, offset int64) []byte {
 type groupEntry struct {
 	encoded []byte
 	indexes []pageIndexes
+	// chunkStarts has where each ColumnChunk starts in encoded, and then where the last one ends.
+	chunkStarts []int
 }
 
 // pageIndexes are those of one chunk.

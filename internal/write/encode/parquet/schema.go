@@ -1,12 +1,14 @@
 package parquet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"math/big"
 	"math/bits"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/parquet-go/parquet-go/deprecated"
@@ -28,6 +30,12 @@ type node struct {
 	index    int // among its parent's vectors
 	optional bool
 	repeated bool // an array or a map
+	// route joins the indexes of the field and of those above it. It stays the same when the fields grow.
+	route string
+	// firstLeaf is the first of the leaves at or below the field.
+	firstLeaf *leaf
+	// The bits in the repetition and definition levels of its values or elements.
+	repWidth, defWidth int
 }
 
 // leaf is a field that holds values, and so a column chunk in each row group.
@@ -45,6 +53,8 @@ type leaf struct {
 	// The bits in a repetition and a definition level. A column has no levels of width zero.
 	repWidth, defWidth int
 }
+
+func (l *leaf) route() string { return l.path[len(l.path)-1].route }
 
 // fixedBytes reports whether the values are bytes of one length, which is stored only in the schema.
 func (l *leaf) fixedBytes() bool { return l.variant == schema.UUID || l.variant == schema.Fixed }
@@ -65,6 +75,7 @@ type fileSchema struct {
 type place struct {
 	path     []*node
 	names    []string
+	route    string
 	rep, def int
 }
 
@@ -92,6 +103,8 @@ func newFileSchema(options datafile.Options) (*fileSchema, error) {
 
 func (s *fileSchema) add(f schema.Field, index int, at place) error {
 	n := &node{index: index, optional: !f.Required, repeated: f.Type.Kind == schema.Array || f.Type.Kind == schema.Map}
+	at.route += "/" + strconv.Itoa(index)
+	n.route = at.route
 	at.path, at.names = append(slices.Clip(at.path), n), append(slices.Clip(at.names), f.Name)
 	element := format.SchemaElement{Name: f.Name, RepetitionType: thrift.New(format.Required)}
 	if n.optional {
@@ -126,6 +139,7 @@ func (s *fileSchema) add(f schema.Field, index int, at place) error {
 		s.elements = append(s.elements, element, group)
 		at.names, at.rep, at.def = append(at.names, group.Name), at.rep+1, at.def+1
 	}
+	n.repWidth, n.defWidth = bits.Len(uint(at.rep)), bits.Len(uint(at.def))
 	for i, child := range children {
 		if err := s.add(child, i, at); err != nil {
 			return err
@@ -182,6 +196,9 @@ func (s *fileSchema) addLeaf(f schema.Field, element format.SchemaElement, at pl
 		}
 	default:
 		return fmt.Errorf("unknown type %q", l.kind)
+	}
+	for _, n := range l.path {
+		n.firstLeaf = cmp.Or(n.firstLeaf, l)
 	}
 	element.Type.Set(l.physical)
 	s.elements, s.leaves = append(s.elements, element), append(s.leaves, l)

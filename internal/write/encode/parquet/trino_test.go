@@ -49,10 +49,15 @@ func trinoColumns(fields []schema.Field) string {
 func createTable(t *testing.T, r *rig.Rig, kind codec.Kind, fields []schema.Field, groups ...[]*column.Batch) string {
 	t.Helper()
 	data, _ := writeFile(t, newEncoder(kind, datafile.Options{Fields: fields}), 2, groups...)
-	r.Put(t, string(kind)+"/rows.parquet", data)
-	table := fmt.Sprintf(`hive.%s."%s"`, r.Database, kind)
+	return tableOfFile(t, r, string(kind), fields, data)
+}
+
+func tableOfFile(t *testing.T, r *rig.Rig, name string, fields []schema.Field, data []byte) string {
+	t.Helper()
+	r.Put(t, name+"/rows.parquet", data)
+	table := fmt.Sprintf(`hive.%s."%s"`, r.Database, name)
 	r.Trino.Query(t, fmt.Sprintf("CREATE TABLE %s (%s) WITH (format = 'PARQUET', external_location = '%s')",
-		table, trinoColumns(fields), r.Location(string(kind))))
+		table, trinoColumns(fields), r.Location(name)))
 	return table
 }
 
@@ -118,17 +123,22 @@ func renderTrinoLeaf(text string, kind schema.Kind) string {
 
 func checkTrinoRows(t *testing.T, r *rig.Rig, kind codec.Kind, fields []schema.Field, groups ...[]*column.Batch) {
 	t.Helper()
+	checkTrinoTable(t, r, createTable(t, r, kind, fields, groups...), fields, slices.Concat(groups...))
+}
+
+func checkTrinoTable(t *testing.T, r *rig.Rig, table string, fields []schema.Field, batches []*column.Batch) {
+	t.Helper()
 	var got []string
-	for _, row := range r.Trino.Query(t, "SELECT * FROM "+createTable(t, r, kind, fields, groups...)).Rows {
+	for _, row := range r.Trino.Query(t, "SELECT * FROM "+table).Rows {
 		d := json.NewDecoder(bytes.NewReader(must(json.Marshal(row))))
 		d.UseNumber()
 		got = append(got, renderTrino(d, schema.StructOf(fields...)))
 	}
-	want := columntest.Render(fields, slices.Concat(groups...), time.Millisecond)
+	want := columntest.Render(fields, batches, time.Millisecond)
 	slices.Sort(got)
 	slices.Sort(want)
 	if diff := columntest.Diff(got, want); diff != "" {
-		t.Errorf("%s: %s", kind, diff)
+		t.Errorf("%s: %s", table, diff)
 	}
 }
 
@@ -137,6 +147,15 @@ func TestTrinoReadsEveryTypeAndCodec(t *testing.T) {
 	for seed, kind := range []codec.Kind{codec.None, codec.Snappy, codec.Gzip, codec.Zstd, codec.LZO} {
 		b := columntest.Batches(columntest.Rand(seed), fields, 200, 100, 5)
 		checkTrinoRows(t, r, kind, fields, b[:2], b[2:])
+	}
+}
+
+func TestTrinoReadsGrownFiles(t *testing.T) {
+	r := rig.New(t)
+	for seed, kind := range []codec.Kind{codec.None, codec.Snappy, codec.Gzip, codec.Zstd, codec.LZO} {
+		fields := columntest.EveryType()
+		data, _, batches := grownFile(t, columntest.Rand(seed), kind, datafile.Options{Fields: fields})
+		checkTrinoTable(t, r, tableOfFile(t, r, string(kind), fields, data), fields, batches)
 	}
 }
 
