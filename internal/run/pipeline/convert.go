@@ -44,7 +44,7 @@ func (p *Pipeline) Convert(ctx context.Context, conversion Conversion, tally Tal
 	options.ORC, options.Fills, options.Supplied = p.Declared.ORC, p.Declared.Fills, p.Declared.Supplied
 	options.Widening, options.RoundDecimals = p.Declared.Widening, p.Declared.RoundDecimals
 	options.Identity = p.Declared.Identity
-	_, err := p.run(ctx, conversion.Extent == Everything, func() step {
+	_, err := p.run(ctx, conversion.Extent, func() step {
 		s := &converting{Conversion: conversion, observer: observer{pipeline: p}, tally: &tally, sink: conversion.Sink.Worker()}
 		s.Shred.Router = conversion.Partitions.Router(options.Fields)
 		if s.Guess != nil {

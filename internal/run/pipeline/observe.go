@@ -31,16 +31,18 @@ func (e Extent) reached(t *Tally) bool {
 // Observe adds records to the tree and the tally, from where the Reader
 // stands. It reports whether it reached the end of the input.
 func (p *Pipeline) Observe(ctx context.Context, tree *infer.Tree, tally *Tally, extent Extent) (ended bool, err error) {
-	return p.run(ctx, extent == Everything, func() step {
-		return &observing{observer: observer{pipeline: p, tree: tree}, tally: tally, extent: extent}
+	bytes := 0
+	return p.run(ctx, extent, func() step {
+		return &observing{observer: observer{pipeline: p, tree: tree}, tally: tally, bytes: &bytes, extent: extent}
 	})
 }
 
 type observing struct {
 	observer
+	// tally and bytes count what all the steps have finished.
 	tally  *Tally
+	bytes  *int
 	extent Extent
-	bytes  int
 }
 
 func (o *observing) work(c *chunk) error {
@@ -57,8 +59,8 @@ func (o *observing) finish(c *chunk) error {
 	if err := o.tree.Merge(&o.seen.Root); err != nil {
 		return err
 	}
-	o.bytes += len(c.read.Data)
-	if o.extent.Bytes > 0 && o.bytes >= o.extent.Bytes || o.extent.reached(o.tally) {
+	*o.bytes += len(c.read.Data)
+	if o.extent.Bytes > 0 && *o.bytes >= o.extent.Bytes || o.extent.reached(o.tally) {
 		return errEnough
 	}
 	return nil

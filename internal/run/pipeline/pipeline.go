@@ -3,11 +3,7 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
-	"sync"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/columns/shred"
@@ -41,14 +37,34 @@ type Pipeline struct {
 	// earlier pass, which saw no later record first, stays the earliest.
 	Sequence int64
 
-	// putBack holds, in order, the chunks that a wrong guess left unfinished. The next pass starts with them.
+	// putBack holds, in order, the chunks that were read but not finished when a pass ended early. The next pass starts with them.
 	putBack []*chunk
+	// head holds the chunks that have been finished since the start of the input, unless pastHead is set.
+	head      []*chunk
+	headBytes int
+	pastHead  bool
 }
 
-// Rewind makes the next pass start with the first record.
+// Rewind makes the next pass start with the first record. If only the head has been read, that is not read again.
 func (p *Pipeline) Rewind() error {
+	pastHead := p.pastHead
+	p.putBack, p.head, p.headBytes, p.pastHead = append(p.head, p.putBack...), nil, 0, false
+	if !pastHead {
+		return nil
+	}
 	p.putBack = nil
 	return p.Reader.Rewind()
+}
+
+// keep adds a finished chunk to the head and reports true, if the head then has at most that much memory.
+func (p *Pipeline) keep(c *chunk, limit int) bool {
+	p.headBytes += cap(c.read.Data)
+	if p.pastHead || p.headBytes > limit {
+		p.head, p.pastHead = nil, true
+		return false
+	}
+	p.head = append(p.head, c)
+	return true
 }
 
 // chunk is a piece of the input, ready to scan.
@@ -97,111 +113,4 @@ func (c *chunk) shred(s *shred.Shredder, limit shred.Limit, batch *column.Batch,
 		return at.File, at.Line
 	}})
 	return s.Shred(c.text, len(c.Data), limit, batch, result)
-}
-
-// step handles chunks on one goroutine. Work runs beside that of other chunks;
-// finish follows it, and runs after the finish of every earlier chunk.
-type step interface {
-	work(*chunk) error
-	finish(*chunk) error
-}
-
-// errEnough, from finish, ends a pass with a single step early and without failure.
-var errEnough = errors.New("enough has been read")
-
-// run reads on from where the Reader stands, and reports whether it reached the end.
-func (p *Pipeline) run(ctx context.Context, parallel bool, newStep func() step) (ended bool, err error) {
-	steps := 1
-	if parallel && p.Workers > 1 {
-		// The spare one keeps the cores busy while another waits for its turn.
-		steps = p.Workers + 1
-	}
-	r := &pass{pipeline: p, turn: make(chan error, 1), waiting: p.putBack}
-	p.putBack = nil
-	r.turn <- nil
-	var group sync.WaitGroup
-	for range steps {
-		s := newStep()
-		group.Go(func() { r.serve(ctx, s) })
-	}
-	group.Wait()
-	p.putBack = append(p.putBack, r.waiting...)
-	switch err := <-r.turn; {
-	case errors.Is(err, errEnough):
-		return false, nil
-	case errors.Is(err, errEnded):
-		return true, nil
-	default:
-		return false, err
-	}
-}
-
-// errEnded takes the place of the chunk after the last.
-var errEnded = errors.New("the input has ended")
-
-// pass hands out chunks, each with a place in a chain of turns.
-// The first error in input order passes down the rest of the chain.
-type pass struct {
-	pipeline *Pipeline
-	mu       sync.Mutex
-	// turn yields the outcome of every chunk handed out so far.
-	turn chan error
-	// waiting holds the chunks that the pass before put back, and that are not handed out yet.
-	waiting []*chunk
-}
-
-// next returns the next chunk, prepared, and its place in the chain. It uses the memory of spare.
-func (r *pass) next(spare *chunk) (c *chunk, previous <-chan error, done chan error) {
-	p := r.pipeline
-	r.mu.Lock()
-	previous, done = r.turn, make(chan error, 1)
-	r.turn = done
-	if len(r.waiting) > 0 {
-		c, r.waiting[0], r.waiting = r.waiting[0], nil, r.waiting[1:]
-		r.mu.Unlock()
-		return c, previous, done
-	}
-	c = spare
-	c.sequence, c.err = p.Sequence, p.Reader.Next(&c.read)
-	p.Sequence++
-	if c.err == nil {
-		c.err = p.Shape.SeekTable(p.Reading, c.read)
-	}
-	r.mu.Unlock()
-	if c.err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut-off input, not its end.
-		c.err = errEnded
-	} else if c.err == nil {
-		c.err = c.prepare(p)
-	}
-	return c, previous, done
-}
-
-func (r *pass) serve(ctx context.Context, s step) {
-	p := r.pipeline
-	for spare := new(chunk); ; {
-		c, previous, done := r.next(spare)
-		err := c.err
-		if err == nil {
-			err = s.work(c)
-		}
-		if earlier := <-previous; earlier != nil {
-			err = earlier
-		} else if err == nil {
-			err = cmp.Or(ctx.Err(), s.finish(c))
-		}
-		if errors.Is(err, ErrWrongGuess) {
-			p.putBack = append(p.putBack, c) // It is this chunk's turn, so they stay in order.
-		}
-		done <- err
-		if err != nil {
-			if !errors.Is(err, errEnded) && !errors.Is(err, errEnough) && !errors.Is(err, ErrWrongGuess) {
-				p.Cancel(err)
-			}
-			return
-		}
-		spare = c
-		if max(cap(c.Data), cap(c.read.Data)) > 8*mebibyte {
-			spare = new(chunk) // One huge record must not keep its memory for good.
-		}
-	}
 }

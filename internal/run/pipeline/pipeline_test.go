@@ -250,7 +250,7 @@ func TestALimitedPassTakesTheFirstRecords(t *testing.T) {
 func (tr *trial) wrongGuess(t *testing.T) *infer.Tree {
 	t.Helper()
 	tree := infer.New(infer.Options{Declared: declare.New(nil), Tick: 1})
-	_, err := tr.Observe(tr.ctx, tree, &Tally{}, Extent{Limit: shred.NoLimit, Bytes: 1})
+	_, err := tr.Observe(tr.ctx, tree, &Tally{}, Extent{Limit: shred.NoLimit, Bytes: 300})
 	guessed, resolveErr := tree.Resolve()
 	if err := errors.Join(err, resolveErr, tr.Rewind()); err != nil {
 		t.Fatal(err)
@@ -293,5 +293,23 @@ func TestThePassAfterAWrongGuessMissesNoRecord(t *testing.T) {
 				t.Errorf("got %+v, delivered %v and rejected %v", tr.tally, tr.delivered, tr.rejected)
 			}
 		})
+	})
+}
+
+func TestTheHeadIsNotReadTwice(t *testing.T) {
+	underEveryTiming(t, func(t *testing.T, start func(...input.Source) *trial) {
+		// The reader keeps no copy of this stream, so it could not go back.
+		tr, tree := start(input.FromReader("pipe", io.MultiReader(strings.NewReader(numberedLines(nil))))), infer.New(infer.Options{Declared: declare.New(nil), Tick: 1})
+		var head Tally
+		ended, err := tr.Observe(tr.ctx, tree, &head, Extent{Limit: shred.NoLimit, Bytes: 1000})
+		if err := errors.Join(err, tr.Rewind()); err != nil || ended || head.Rows < 100 || head.Rows > 120 {
+			t.Fatalf("the head has %d rows: %v", head.Rows, err)
+		}
+		if _, err := tr.convert(Everything, nil); err != nil || !slices.Equal(tr.delivered, upTo(lineCount)) {
+			t.Errorf("delivered %v: %v", tr.delivered, err)
+		}
+		if tr.Rewind() == nil {
+			t.Error("the whole stream was kept")
+		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/athenaload/athenaload/internal/write/encode/codec"
 	"github.com/athenaload/athenaload/internal/write/encode/parquet"
 	"github.com/athenaload/athenaload/internal/write/route"
+	"github.com/athenaload/athenaload/partition"
 	"github.com/athenaload/athenaload/schema"
 )
 
@@ -27,12 +28,8 @@ func (discardedFile) Finish(datafile.Stats) error { return nil }
 
 const testGroup = 1 << 20
 
-func newOutput(t *testing.T, columns int) *Output {
+func newEncoder(t *testing.T, fields []schema.Field) datafile.Encoder {
 	t.Helper()
-	fields := make([]schema.Field, columns)
-	for i := range fields {
-		fields[i] = schema.Field{Name: string(rune('a' + i)), Type: schema.Type{Kind: schema.BigInt}}
-	}
 	none, err := codec.New(codec.None)
 	if err != nil {
 		t.Fatal(err)
@@ -41,8 +38,17 @@ func newOutput(t *testing.T, columns int) *Output {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return encoder
+}
+
+func newOutput(t *testing.T, columns int) *Output {
+	t.Helper()
+	fields := make([]schema.Field, columns)
+	for i := range fields {
+		fields[i] = schema.Field{Name: string(rune('a' + i)), Type: schema.Type{Kind: schema.BigInt}}
+	}
 	o := New(t.Context(), Options{
-		Stage: discardingStage{}, Encoder: encoder, Fields: fields, Stored: fields, Partitions: route.New(route.Rules{}),
+		Stage: discardingStage{}, Encoder: newEncoder(t, fields), Fields: fields, Stored: fields, Partitions: route.New(route.Rules{}),
 		Budget: pipeline.Budget{Workers: 1, Group: testGroup, Groups: 1}, MaxFileSize: 1 << 30,
 	})
 	t.Cleanup(func() { _ = o.Close() })
@@ -52,13 +58,18 @@ func newOutput(t *testing.T, columns int) *Output {
 // deliver passes on rows that have a value in one column only.
 func deliver(t *testing.T, w pipeline.SinkWorker, filled, rows int) {
 	t.Helper()
+	deliverTo(t, w, filled, rows, nil)
+}
+
+func deliverTo(t *testing.T, w pipeline.SinkWorker, filled, rows int, partitions []uint32) {
+	t.Helper()
 	batch := w.Batch()
 	batch.Truncate(0)
 	for v := &batch.Columns[filled]; batch.Rows < rows; batch.Rows++ {
 		v.Words = append(v.Words, int64(batch.Rows))
 		v.Mark(batch.Rows)
 	}
-	if err := w.Prepare(nil); err != nil {
+	if err := w.Prepare(partitions); err != nil {
 		t.Fatal(err)
 	}
 	if err := w.Deliver(); err != nil {
@@ -102,5 +113,46 @@ func TestAWorkerKeepsNoRoomForEarlierShapes(t *testing.T) {
 	}
 	if got, oneShape := held(w.Batch()), int64(8*rows); got > 3*oneShape {
 		t.Errorf("it holds %d bytes for batches of %d", got, oneShape)
+	}
+}
+
+func TestAFewDozenPartitionsNeedNoSpill(t *testing.T) {
+	const partitions, batchRows, batches = 36, 50_000, 300
+	fields := []schema.Field{{Name: "a", Type: schema.Type{Kind: schema.BigInt}}}
+	keys, err := partition.Parse("a")
+	if err != nil {
+		t.Fatal(err)
+	}
+	found := route.New(route.Rules{Keys: keys, MaxPartitions: partitions})
+	batch, router := column.NewBatch(fields), found.Router(fields)
+	for v := &batch.Columns[0]; batch.Rows < partitions; {
+		v.Words = append(v.Words, int64(batch.Rows))
+		v.Mark(batch.Rows)
+		batch.Rows++
+		if _, err := router.Route(batch); err != nil {
+			t.Fatal(err)
+		}
+	}
+	o := New(t.Context(), Options{
+		Stage: discardingStage{}, Encoder: newEncoder(t, fields), Fields: fields, Stored: fields, Partitions: found, Partitioned: true,
+		Budget: pipeline.NewBudget(256<<20, 2, 1<<30), MaxFileSize: 1 << 30,
+	})
+	t.Cleanup(func() { _ = o.Close() })
+	w, ids := o.Worker(), make([]uint32, batchRows)
+	for row := range ids {
+		ids[row] = uint32(row % partitions)
+	}
+	for range batches {
+		deliverTo(t, w, 0, batchRows, ids)
+		var gathered int64
+		for _, l := range o.live {
+			gathered += held(l.batches...)
+		}
+		if gathered > o.laneMemory() {
+			t.Fatalf("the lanes hold %d bytes of %d", gathered, o.laneMemory())
+		}
+	}
+	if totals, err := o.Finish(); err != nil || totals.Rows != batches*batchRows || totals.Files != partitions || o.spills[0].Size() > 0 {
+		t.Errorf("got %+v and %v, and %d bytes were spilled", totals, err, o.spills[0].Size())
 	}
 }

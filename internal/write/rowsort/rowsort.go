@@ -42,7 +42,7 @@ type Sorter struct {
 
 // New returns a Sorter of batches of the fields.
 func New(options Options) *Sorter {
-	s := &Sorter{Options: options, vectors: countFields(options.Fields), file: spill.NewFile(options.TempDir, 0)}
+	s := &Sorter{Options: options, vectors: column.Vectors(options.Fields), file: spill.NewFile(options.TempDir, 0)}
 	for _, c := range s.By {
 		s.columns = append(s.columns, newSortColumn(s.Fields, c))
 	}
@@ -50,14 +50,6 @@ func New(options Options) *Sorter {
 	// Small blocks let more runs be merged at once, but each costs time for every column.
 	s.blockSize = max(min(s.Memory/256, 256<<10), min(4*s.emptyBytes, s.Memory/16))
 	return s
-}
-
-func countFields(fields []schema.Field) int {
-	count := len(fields)
-	for _, f := range fields {
-		count += countFields(f.Type.Fields)
-	}
-	return count
 }
 
 // Overhead returns the memory that sorting a batch takes, besides the batch's own.
