@@ -38,7 +38,7 @@ var sampleRows = []row{{
 	scenario: comparisons[0],
 	ours:     result{tool: ourName, cost: cost{time.Second, time.Second, 100 << 20}, bytes: 90},
 	peers: []result{
-		{tool: "DuckDB", cost: cost{3 * time.Second, time.Second, 300 << 20}, bytes: 100},
+		{tool: duckDB.title, cost: cost{3 * time.Second, time.Second, 300 << 20}, bytes: 100},
 		{tool: "Polars", cost: cost{2 * time.Second, time.Second, 2000 << 20}, bytes: 50},
 		{tool: "pyarrow", cost: cost{wall: time.Millisecond}, failure: "over 120 s"},
 	},
@@ -49,6 +49,20 @@ func TestSummaryComparesWithTheFastestPeerThatFinished(t *testing.T) {
 	printSummary(&out, sampleRows)
 	if want := "| orders | 1.00 s, 100 MiB | Polars: 2.00 s, 2,000 MiB | 2.00 | 0.90 |\n"; !strings.HasSuffix(out.String(), want) {
 		t.Errorf("got\n%swant\n%s", &out, want)
+	}
+}
+
+func TestSummaryComparesWithTheFasterDuckDB(t *testing.T) {
+	fast, slow := cost{wall: 2 * time.Second}, cost{wall: 3 * time.Second}
+	for want, peers := range map[string][]result{
+		"DuckDB 1.5: 2.00 s, 0 MiB | 2.00 | 0.90 |\n": {{tool: duckDB.title, cost: fast, bytes: 100}, {tool: duckDB2.title, cost: slow, bytes: 45}},
+		"DuckDB 2: 2.00 s, 0 MiB | 2.00 | 2.00 |\n":   {{tool: duckDB.title, cost: slow, bytes: 100}, {tool: duckDB2.title, cost: fast, bytes: 45}},
+	} {
+		var out bytes.Buffer
+		printSummary(&out, []row{{comparisons[0], sampleRows[0].ours, peers}})
+		if !strings.HasSuffix(out.String(), want) {
+			t.Errorf("got\n%swant\n%s", &out, want)
+		}
 	}
 }
 

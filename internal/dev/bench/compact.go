@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
@@ -17,7 +16,7 @@ import (
 // smallFiles is about how many files a compaction starts from.
 const smallFiles = 500
 
-// compactors are athenaload, within 256 MiB, and DuckDB. Each merges the same small files.
+// compactors are athenaload, within 256 MiB, and both versions of DuckDB. Each merges the same small files.
 func (b *bench) compactors(s scenario) []entrant {
 	entrants := []entrant{{ourName, s, func(ctx context.Context, in, dir string) (cost, error) {
 		table := filepath.Join(dir, "out")
@@ -29,16 +28,19 @@ func (b *bench) compactors(s scenario) []entrant {
 		_, spent, err := timed(cmd, limits{})
 		return spent, err
 	}}}
-	if !slices.Contains(b.peers, duckDB) {
-		return entrants
-	}
-	return append(entrants, entrant{duckDB.title, s, func(ctx context.Context, in, dir string) (cost, error) {
-		table := filepath.Join(dir, "small")
-		if err := b.loadSmallFiles(ctx, s, in, dir, table); err != nil {
-			return cost{}, err
+	for _, p := range b.peers {
+		if !isDuckDB(p.title) {
+			continue
 		}
-		return b.runPeer(ctx, duckDB, job{Input: table, Compact: true}, dir)
-	}})
+		entrants = append(entrants, entrant{p.title, s, func(ctx context.Context, in, dir string) (cost, error) {
+			table := filepath.Join(dir, "small")
+			if err := b.loadSmallFiles(ctx, s, in, dir, table); err != nil {
+				return cost{}, err
+			}
+			return b.runPeer(ctx, p, job{Input: table, compact: true}, dir)
+		}})
+	}
+	return entrants
 }
 
 // loadSmallFiles loads the input again and again, until its limit on the size of a file gives about smallFiles of them.

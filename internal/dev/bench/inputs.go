@@ -18,8 +18,9 @@ import (
 )
 
 type inputSpec struct {
-	workload                string
-	tenfold, lateTypeChange bool
+	workload string
+	tenfold  bool
+	drift    workload.Drift
 	// latePaths says that a peer loses columns unless it infers from every record.
 	latePaths bool
 	// gzipFiles, if set, makes the input a folder of that many gzip files.
@@ -40,7 +41,7 @@ func (b *bench) input(ctx context.Context, spec inputSpec) (input, error) {
 		return b.gzippedInput(ctx, spec)
 	}
 	log.Println("generating", spec.workload)
-	settings := workload.Options{Bytes: int64(b.size), Seed: b.seed, LateTypeChange: spec.lateTypeChange}
+	settings := workload.Options{Bytes: int64(b.size), Seed: b.seed, Drift: spec.drift}
 	if spec.tenfold {
 		settings.Bytes *= 10
 	}

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench measures athenaload beside DuckDB, Polars, pyarrow and ClickHouse.
+// Command bench measures athenaload beside DuckDB 1.5 and 2, Polars, pyarrow and ClickHouse.
 // It prints Markdown tables and draws a chart. Run it from the repository, on a quiet machine:
 //
 //	go run ./internal/dev/bench
@@ -40,6 +40,7 @@ type bench struct {
 	options
 	dir         string
 	nodeModules string
+	duckDB2     string
 	inputs      map[inputSpec]input
 	versions    map[string]string
 }

@@ -20,24 +20,27 @@ import (
 var scripts embed.FS
 
 type peer struct {
-	title     string
-	writesORC bool
+	name, title string
+	writesORC   bool
 }
 
-func (p peer) String() string { return strings.ToLower(p.title) }
+func (p peer) String() string { return p.name }
 
 var (
-	duckDB     = peer{"DuckDB", false}
-	clickHouse = peer{"ClickHouse", true}
-	peers      = []peer{duckDB, {"Polars", false}, {"pyarrow", true}, clickHouse}
+	duckDB     = peer{"duckdb", "DuckDB 1.5", false}
+	duckDB2    = peer{"duckdb2", "DuckDB 2", false}
+	clickHouse = peer{"clickhouse", "ClickHouse", true}
+	peers      = []peer{duckDB, duckDB2, {"polars", "Polars", false}, {"pyarrow", "pyarrow", true}, clickHouse}
 )
+
+func isDuckDB(title string) bool { return title == duckDB.title || title == duckDB2.title }
 
 // job tells a peer's script what to convert. The script writes to the folder "out".
 type job struct {
 	Input, Format, PartitionBy, SortBy string
 	InferAll                           bool
-	// Compact says that Input is a folder of Parquet files, to be written as one.
-	Compact bool
+	// compact says that Input is a folder of Parquet files, to be written as one.
+	compact bool
 }
 
 // peerReport is a script's own measurement, which leaves out starting the interpreter and importing.
@@ -53,7 +56,8 @@ func (b *bench) entrants(s scenario) []entrant {
 	}
 	entrants := []entrant{b.ours(s)}
 	for _, p := range b.peers {
-		if p.writesORC || !s.orc {
+		// DuckDB 2.0 opens its input twice, and on a pipe waits for good for a second writer.
+		if (p.writesORC || !s.orc) && (p != duckDB2 || !s.piped) {
 			entrants = append(entrants, entrant{p.title, s, func(ctx context.Context, in, dir string) (cost, error) {
 				return b.runPeer(ctx, p, job{Input: in, Format: s.format(), PartitionBy: s.partitionBy, SortBy: s.sortBy, InferAll: s.input.latePaths}, dir)
 			}})
@@ -67,9 +71,16 @@ func (b *bench) runPeer(ctx context.Context, p peer, j job, dir string) (cost, e
 	if err != nil {
 		return cost{}, err
 	}
-	cmd := exec.CommandContext(ctx, b.python, b.script("peer.py"), p.String(), string(argument))
-	if p == clickHouse {
+	var cmd *exec.Cmd
+	switch p {
+	case duckDB:
+		cmd = exec.CommandContext(ctx, b.python, b.script("peer.py"), p.name, duckDBSetup, duckDBStatement(j))
+	case duckDB2:
+		cmd = exec.CommandContext(ctx, b.duckDB2, duckDBSetup, duckDBStatement(j))
+	case clickHouse:
 		cmd = exec.CommandContext(ctx, "node", b.script("clickhouse.js"), string(argument))
+	default:
+		cmd = exec.CommandContext(ctx, b.python, b.script("peer.py"), p.name, string(argument))
 	}
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "NODE_PATH="+b.nodeModules, "TMPDIR="+dir)
@@ -98,6 +109,12 @@ func (b *bench) installPeers(ctx context.Context) error {
 		err := install(ctx, dir, "micromamba", "create", "-y", "-p", dir, "--override-channels", "-c", "conda-forge",
 			"python=3.13", "python-duckdb=1.5", "polars=1.44", "pyarrow=25", "numpy")
 		if err != nil {
+			return err
+		}
+	}
+	if slices.Contains(b.peers, duckDB2) {
+		b.duckDB2 = filepath.Join(cache, "athenaload-bench", "duckdb2")
+		if err := buildDuckDB2(ctx, b.duckDB2); err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,8 @@ func (b *bench) conditions() string {
 	tools := []string{runtime.Version()}
 	for _, p := range b.peers {
 		if version, ran := b.versions[p.title]; ran {
-			tools = append(tools, p.title+" "+version)
+			product, _, _ := strings.Cut(p.title, " ")
+			tools = append(tools, product+" "+version)
 		}
 	}
 	return fmt.Sprintf("%s of NDJSON (seed %d) to snappy files, best of %d, on %d cores of %s. %s.",
@@ -90,26 +91,30 @@ func (r result) cells() []string {
 
 var cellTitles = []string{"Wall", "CPU", "Peak memory", "Files", "Size", "Rows against the input"}
 
+// beats reports whether r is faster than the best so far, of which there may be none.
+func (r result) beats(best result) bool { return best.tool == "" || r.wall < best.wall }
+
+// printSummary compares our time with the fastest peer's, and our size with the faster DuckDB's.
 func printSummary(w io.Writer, rows []row) {
 	printHeader(w, "Workload", "athenaload", "Fastest peer", "Its time / ours", "Our size / DuckDB's")
 	for _, r := range rows {
-		var fastest, duckDB result
+		var fastest, fastestDuckDB result
 		for _, p := range r.peers {
 			if p.failure != "" {
 				continue
 			}
-			if fastest.tool == "" || p.wall < fastest.wall {
+			if p.beats(fastest) {
 				fastest = p
 			}
-			if p.tool == "DuckDB" {
-				duckDB = p
+			if isDuckDB(p.tool) && p.beats(fastestDuckDB) {
+				fastestDuckDB = p
 			}
 		}
 		rival, ours := absent, r.ours.figures()
 		if fastest.tool != "" {
 			rival = fastest.tool + ": " + fastest.brief()
 		}
-		printCells(w, r.scenario.title, ours.brief(), rival, ratio(fastest.wall, ours.wall), ratio(ours.bytes, duckDB.bytes))
+		printCells(w, r.scenario.title, ours.brief(), rival, ratio(fastest.wall, ours.wall), ratio(ours.bytes, fastestDuckDB.bytes))
 	}
 }
 

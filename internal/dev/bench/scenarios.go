@@ -52,7 +52,9 @@ var comparisons = []scenario{
 var extras = []scenario{
 	{name: "one-core", title: "on one core", input: orders, oneCore: true},
 	{name: "stdin", title: "from a pipe", input: orders, piped: true},
-	{name: "late-change", title: "a type changes in the last record", input: inputSpec{workload: "orders", lateTypeChange: true}},
+	{name: "late-change", title: "a type changes in the last record", input: inputSpec{workload: "orders", drift: workload.LateTypeChange}},
+	{name: "late-field", title: "a new field in the last record", input: inputSpec{workload: "orders", drift: workload.LateField}},
+	{name: "halfway-field", title: "a new field in every record from halfway", input: inputSpec{workload: "orders", drift: workload.HalfwayField}},
 	{name: "tenfold", title: "ten times the input", input: inputSpec{workload: "orders", tenfold: true}},
 	{name: "orders-50000", title: "50,000 partitions", input: orders, partitionBy: workload.Key50000},
 	{name: "s3", title: "to S3 and Glue, 30 ms a request", input: orders, toS3: true},

@@ -1,4 +1,4 @@
-"""peer.py PEER JOB: converts NDJSON to snappy files with duckdb, polars or pyarrow.
+"""peer.py polars|pyarrow JOB, or peer.py duckdb SETUP STATEMENT: converts NDJSON to snappy files.
 
 JOB is a JSON object; see the type job in peers.go. Prints the cost of the conversion alone.
 Each peer infers from its default sample unless the job needs every record read.
@@ -24,33 +24,18 @@ def opened(path: str) -> str | BinaryIO:
     return pattern(path) if os.path.isfile(path) or os.path.isdir(path) else open(path, "rb")
 
 
-def load_duckdb():
+def load_duckdb(setup: str, statement: str):
     import duckdb
 
-    db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": "spill"})
-    db.execute("SET enable_progress_bar = false")
-
-    def convert(job):
-        if job["Compact"]:
-            db.execute("COPY (FROM read_parquet(?)) TO 'out/data.parquet' (FORMAT parquet, COMPRESSION snappy)", [job["Input"] + "/*.parquet"])
-            return
-        # Without the two thresholds it would keep sparse objects as JSON text.
-        options = "format = 'newline_delimited', map_inference_threshold = -1, field_appearance_threshold = 0"
-        if job["InferAll"]:
-            options += ", sample_size = -1"
-        target, layout = "out/data.parquet", ""
-        if job["PartitionBy"]:
-            target, layout = "out", f", PARTITION_BY ({job['PartitionBy']})"
-        order = f" ORDER BY {job['SortBy']}" if job["SortBy"] else ""
-        db.execute(f"COPY (FROM read_json(?, {options}){order}) TO '{target}' (FORMAT parquet, COMPRESSION snappy{layout})", [pattern(job["Input"])])
-
-    return duckdb.__version__, convert
+    db = duckdb.connect()
+    db.execute(setup)
+    return duckdb.__version__, lambda: db.execute(statement)
 
 
-def load_polars():
+def load_polars(job: dict):
     import polars
 
-    def convert(job):
+    def convert():
         sample = {"infer_schema_length": None} if job["InferAll"] else {}
         target = "out/data.parquet"
         if job["PartitionBy"]:
@@ -63,13 +48,13 @@ def load_polars():
     return polars.__version__, convert
 
 
-def load_pyarrow():
+def load_pyarrow(job: dict):
     import pyarrow.dataset
     import pyarrow.json
     import pyarrow.orc
     import pyarrow.parquet
 
-    def convert(job):
+    def convert():
         # It always infers from every record.
         if os.path.isdir(job["Input"]):
             with ThreadPoolExecutor(os.cpu_count()) as threads:
@@ -94,13 +79,16 @@ def load_pyarrow():
 
 
 def main():
-    peer, job = sys.argv[1], json.loads(sys.argv[2])
-    version, convert = {"duckdb": load_duckdb, "polars": load_polars, "pyarrow": load_pyarrow}[peer]()
+    peer, *arguments = sys.argv[1:]
+    if peer == "duckdb":
+        version, convert = load_duckdb(*arguments)
+    else:
+        version, convert = {"polars": load_polars, "pyarrow": load_pyarrow}[peer](json.loads(arguments[0]))
     os.mkdir("out")
     with open("/proc/self/statm") as statm:
         idle = int(statm.read().split()[1]) * resource.getpagesize()
     wall, cpu = time.perf_counter(), time.process_time()
-    convert(job)
+    convert()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     print(json.dumps({"Version": version, "Wall": wall, "CPU": cpu, "IdleBytes": idle}))
 

@@ -22,9 +22,20 @@ type Options struct {
 	// Bytes is the size to reach. The record that reaches it is the last.
 	Bytes int64
 	Seed  uint64
-	// LateTypeChange adds one more record, whose id is text.
-	LateTypeChange bool
+	Drift Drift
 }
+
+// Drift is how later records depart from the first ones. With the zero value they do not.
+type Drift int
+
+const (
+	// LateTypeChange adds one more record, whose id is text.
+	LateTypeChange Drift = iota + 1
+	// LateField adds one more record, which has one more field.
+	LateField
+	// HalfwayField gives that field to every record of the second half.
+	HalfwayField
+)
 
 // Write generates the named workload and returns the number of records.
 func Write(w io.Writer, name string, options Options) (int64, error) {
@@ -35,6 +46,9 @@ func Write(w io.Writer, name string, options Options) (int64, error) {
 	g := &generator{Rand: rand.New(rand.NewPCG(options.Seed, 0)), words: vocabulary()}
 	emit := func() {
 		record(g)
+		if options.Drift == LateField && g.progress == 1 || options.Drift == HalfwayField && g.progress >= 0.5 {
+			g.out = fmt.Appendf(g.out[:len(g.out)-1], `,"loyalty_points":%d}`, g.row%1000)
+		}
 		g.out = append(g.out, '\n')
 		g.row++
 	}
@@ -51,8 +65,8 @@ func Write(w io.Writer, name string, options Options) (int64, error) {
 			g.out = g.out[:0]
 		}
 	}
-	if options.LateTypeChange {
-		g.textID = true
+	if options.Drift == LateTypeChange || options.Drift == LateField {
+		g.progress, g.textID = 1, options.Drift == LateTypeChange
 		emit()
 	}
 	_, err = w.Write(g.out)

@@ -3,6 +3,7 @@ package workload
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"testing"
 )
 
@@ -99,13 +100,27 @@ func TestSeedDecidesTheBytes(t *testing.T) {
 func TestLateTypeChangeAddsOneRecordWithATextID(t *testing.T) {
 	for _, name := range Names() {
 		plain := generate(t, name, Options{Bytes: 1e5})
-		changed := generate(t, name, Options{Bytes: 1e5, LateTypeChange: true})
+		changed := generate(t, name, Options{Bytes: 1e5, Drift: LateTypeChange})
 		last := len(changed) - 1
 		if !bytes.Equal(bytes.Join(plain, nil), bytes.Join(changed[:last], nil)) {
 			t.Errorf("%s: the earlier records differ", name)
 		}
 		if _, isText := decode(t, changed[last])["id"].(string); !isText {
 			t.Errorf("%s: the last record is %s", name, changed[last])
+		}
+	}
+}
+
+func TestANewFieldIsInEveryRecordFromItsFirst(t *testing.T) {
+	for _, drift := range []Drift{LateField, HalfwayField} {
+		lines := generate(t, "orders", Options{Bytes: 1e5, Drift: drift})
+		hasField := func(line []byte) bool { return len(decode(t, line)) == 17 }
+		first := slices.IndexFunc(lines, hasField)
+		if drift == LateField && first != len(lines)-1 || drift == HalfwayField && (first < len(lines)*45/100 || first > len(lines)*55/100) {
+			t.Fatalf("drift %d: the field is first in record %d of %d", drift, first, len(lines))
+		}
+		if lacking := slices.DeleteFunc(lines[first:], hasField); len(lacking) > 0 {
+			t.Errorf("drift %d: %d later records lack the field", drift, len(lacking))
 		}
 	}
 }
