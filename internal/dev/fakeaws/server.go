@@ -94,7 +94,12 @@ type Server struct {
 // Start returns a server that closes when the test ends.
 func Start(t testing.TB, options Options) *Server {
 	s := New(options)
-	t.Cleanup(s.Close)
+	// Package testing keeps a finished subtest's clean-ups until its parent ends, and a sweep has thousands.
+	held := s
+	t.Cleanup(func() {
+		held.Close()
+		held = nil
+	})
 	return s
 }
 
