@@ -15,9 +15,6 @@ import (
 	"github.com/athenaload/athenaload/partition"
 )
 
-// manySmallFiles is how many small files a load may leave in a partition without naming compact.
-const manySmallFiles = 100
-
 // Compaction says what to compact. Each field means what that of its name in loader.CompactOptions does.
 type Compaction struct {
 	Partitions []string
@@ -164,7 +161,7 @@ func (f partitionFilter) matches(file target.DataFile) bool {
 
 // adviseCompaction names the command once a load has left many small files in a partition.
 func (s *Session) adviseCompaction(outcome target.Outcome, report *Report) {
-	if outcome.SmallFiles > manySmallFiles {
-		report.warn(fmt.Sprintf("over %d small files lie side by side in the table, which slows its queries; to merge them, run %s", manySmallFiles, s.command("compact")))
+	if outcome.SmallFiles > target.ManySmallFiles {
+		report.warn(fmt.Sprintf("over %d small files lie side by side in the table, which slows its queries; to merge them, run %s", target.ManySmallFiles, s.command("compact")))
 	}
 }

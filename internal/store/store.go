@@ -117,6 +117,11 @@ type ListOptions struct {
 	After string
 	// PageSize, if positive, is how many objects to ask for at a time.
 	PageSize int
+	// AnyOrder lets the store yield the keys as it finds them. A local folder
+	// then need not be read whole for a caller that stops early.
+	AnyOrder bool
+	// Unwanted, if set, is a folder's key. A local store leaves out what is in it, while S3 cannot.
+	Unwanted string
 }
 
 // Condition makes a write depend on what the key holds. The zero value always holds.

@@ -2,6 +2,7 @@ package disk_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -114,5 +115,33 @@ func TestAStagedFileThatWasCutShortIsNotPublished(t *testing.T) {
 	check(t, os.Truncate(filepath.Join(root, paths[len(paths)-1]), 1))
 	if err := s.Complete(t.Context(), staged, store.Condition{}); !errors.Is(err, store.ErrRefused) {
 		t.Errorf("got %v, want a refusal", err)
+	}
+}
+
+func TestAListingInAnyOrderReadsOnlyAsFarAsItsCaller(t *testing.T) {
+	root := t.TempDir()
+	s := disk.New(root)
+	check(t, os.Mkdir(filepath.Join(root, "unwanted"), 0o750))
+	check(t, os.WriteFile(filepath.Join(root, "unwanted", "file"), nil, 0o600))
+	want := make([]string, 1024)
+	for i := range want {
+		want[i] = fmt.Sprintf("%04d", i)
+		check(t, os.WriteFile(filepath.Join(root, want[i]), nil, 0o600))
+	}
+	list := func(most int) (keys []string) {
+		for object, err := range s.List(t.Context(), store.ListOptions{AnyOrder: true, Unwanted: "unwanted/"}) {
+			check(t, err)
+			if keys = append(keys, object.Key); len(keys) == most {
+				break
+			}
+		}
+		return keys
+	}
+	if got := slices.Sorted(slices.Values(list(2 * len(want)))); !slices.Equal(got, want) {
+		t.Errorf("listed %d keys, want %d", len(got), len(want))
+	}
+	// Each entry that is read costs at least one allocation.
+	if allocations := testing.AllocsPerRun(3, func() { list(1) }); allocations > float64(len(want)/2) {
+		t.Errorf("the first key took %v allocations", allocations)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -96,10 +97,10 @@ func (s *Store) List(ctx context.Context, options store.ListOptions) iter.Seq2[s
 			}
 		}
 		enter := func(folder string) bool {
-			return folder != stagingFolder && strings.HasPrefix(folder, options.Prefix) &&
+			return folder != stagingFolder && folder != options.Unwanted && strings.HasPrefix(folder, options.Prefix) &&
 				(folder > options.After || strings.HasPrefix(options.After, folder))
 		}
-		_, err := s.walk(ctx, start, enter, func(key string) (bool, error) {
+		_, err := s.walk(ctx, start, options.AnyOrder, enter, func(key string) (bool, error) {
 			if !strings.HasPrefix(key, options.Prefix) || key <= options.After ||
 				strings.HasSuffix(key, partialSuffix) || strings.HasPrefix(key, stagingFolder) {
 				return true, nil
@@ -116,38 +117,69 @@ func (s *Store) List(ctx context.Context, options store.ListOptions) iter.Seq2[s
 	}
 }
 
-// walk visits the files beneath a folder's key in byte order, while visit wants more.
-func (s *Store) walk(ctx context.Context, folder string, enter func(folder string) bool,
+// walk visits the files beneath a folder's key while visit wants more, in byte order unless any will do.
+func (s *Store) walk(ctx context.Context, folder string, anyOrder bool, enter func(folder string) bool,
 	visit func(key string) (more bool, err error),
 ) (more bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	entries, err := os.ReadDir(s.URL(folder))
-	if errors.Is(err, fs.ErrNotExist) || folder != "" && missing(err) {
-		return true, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	keys := make([]string, len(entries))
-	for i, entry := range entries {
-		keys[i] = folder + entry.Name()
-		if entry.IsDir() {
-			keys[i] += "/"
+	for key, err := range s.keysIn(folder, anyOrder) {
+		if errors.Is(err, fs.ErrNotExist) || folder != "" && missing(err) {
+			break
 		}
-	}
-	slices.Sort(keys)
-	for _, key := range keys {
+		if err != nil {
+			return false, err
+		}
 		more = true
 		if !strings.HasSuffix(key, "/") {
 			more, err = visit(key)
 		} else if enter(key) {
-			more, err = s.walk(ctx, key, enter, visit)
+			more, err = s.walk(ctx, key, anyOrder, enter, visit)
 		}
 		if !more || err != nil {
 			return false, err
 		}
 	}
 	return true, nil
+}
+
+// keysIn yields the keys of a folder's files and folders. To sort them it must first read them all.
+func (s *Store) keysIn(folder string, anyOrder bool) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		// The path ends in a separator, so a file that has the folder's name is not opened.
+		dir, err := os.Open(s.URL(folder))
+		if err != nil {
+			yield("", err)
+			return
+		}
+		defer dir.Close()
+		batch := -1
+		if anyOrder {
+			batch = 32
+		}
+		for {
+			entries, err := dir.ReadDir(batch)
+			if err != nil && !errors.Is(err, io.EOF) {
+				yield("", err)
+				return
+			}
+			keys := make([]string, len(entries))
+			for i, entry := range entries {
+				keys[i] = folder + entry.Name()
+				if entry.IsDir() {
+					keys[i] += "/"
+				}
+			}
+			slices.Sort(keys)
+			for _, key := range keys {
+				if !yield(key, nil) {
+					return
+				}
+			}
+			if !anyOrder || err != nil {
+				return
+			}
+		}
+	}
 }

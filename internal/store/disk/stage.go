@@ -139,7 +139,7 @@ func (s *Store) IsOpen(ctx context.Context, upload store.Upload) (bool, error) {
 // Uploads implements [store.Store].
 func (s *Store) Uploads(ctx context.Context, prefix string) iter.Seq2[store.Upload, error] {
 	return func(yield func(store.Upload, error) bool) {
-		_, err := s.walk(ctx, stagingFolder, func(string) bool { return true }, func(key string) (bool, error) {
+		_, err := s.walk(ctx, stagingFolder, false, func(string) bool { return true }, func(key string) (bool, error) {
 			upload, ok := parseStaged(key)
 			return !ok || !strings.HasPrefix(upload.Key, prefix) || yield(upload, nil), nil
 		})

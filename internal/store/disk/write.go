@@ -119,7 +119,7 @@ func (s *Store) remove(path string) error {
 // RemovePartial removes, beneath a folder's key, what processes that died
 // within a Put left half written: the files that none has added to for that long.
 func (s *Store) RemovePartial(ctx context.Context, folder string, idle time.Duration) error {
-	_, err := s.walk(ctx, folder, func(string) bool { return true }, func(key string) (bool, error) {
+	_, err := s.walk(ctx, folder, false, func(string) bool { return true }, func(key string) (bool, error) {
 		if !strings.HasSuffix(key, partialSuffix) {
 			return true, nil
 		}

@@ -9,6 +9,7 @@ package hive
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/athenaload/athenaload/internal/table/site"
@@ -47,9 +48,11 @@ func (h format) Open(ctx context.Context, request target.Request) (target.Table,
 type tableSite struct {
 	*site.Site
 	term time.Duration
+	// listedHead is the newest entry that a listing of the log has shown.
+	listedHead atomic.Int64
 }
 
 func (h format) openSite(request target.Request) (*tableSite, error) {
 	s, err := h.open(request)
-	return &tableSite{s, h.term}, err
+	return &tableSite{Site: s, term: h.term}, err
 }

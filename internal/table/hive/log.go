@@ -32,6 +32,10 @@ func entryKey(number int64) string { return logFolder + numberedName(number) + e
 // head returns the number of the newest entry, or zero. A status that has
 // outlived its entry counts too, or the next entry would inherit it.
 func (s *tableSite) head(ctx context.Context) (int64, error) {
+	// A listing reads a whole local folder of the log, which two looks at single files can spare.
+	if last := s.listedHead.Load(); last > 0 && !s.Remote() && s.endsAt(ctx, last) {
+		return last, nil
+	}
 	for object, err := range s.Objects.List(ctx, store.ListOptions{Prefix: logFolder, PageSize: 4}) {
 		if err != nil {
 			return 0, err
@@ -39,10 +43,18 @@ func (s *tableSite) head(ctx context.Context) (int64, error) {
 		digits, _, _ := strings.Cut(object.Key[strings.LastIndexByte(object.Key, '_')+1:], ".")
 		countdown, err := strconv.ParseInt(digits, 10, 64)
 		if number := lastNumber - countdown; err == nil && (object.Key == entryKey(number) || object.Key == statusKey(number)) {
+			s.listedHead.Store(number)
 			return number, nil
 		}
 	}
 	return 0, nil
+}
+
+// endsAt reports whether the log surely has that entry and not the next.
+func (s *tableSite) endsAt(ctx context.Context, number int64) bool {
+	_, err := s.Objects.Stat(ctx, entryKey(number))
+	_, nextErr := s.Objects.Stat(ctx, entryKey(number+1))
+	return err == nil && errors.Is(nextErr, store.ErrNotFound)
 }
 
 func (s *tableSite) readEntry(ctx context.Context, number int64) (*entry, error) {

@@ -39,11 +39,12 @@ func (s *tableSite) countSmallFiles(ctx context.Context, e *entry) int {
 		// They are spread evenly from the first to the last.
 		folder := places[i*(len(places)-1)/max(1, len(counts)-1)].Folder
 		seen := 0
-		for object, err := range s.Objects.List(ctx, store.ListOptions{Prefix: folder + tableStem(s.Request.Table), PageSize: countedFiles}) {
+		options := store.ListOptions{Prefix: folder + tableStem(s.Request.Table), PageSize: countedFiles, AnyOrder: true}
+		for object, err := range s.Objects.List(ctx, options) {
 			if err == nil && holdsRows(object, folder) && object.Size < target.SmallFile {
 				counts[i]++
 			}
-			if seen++; seen == countedFiles {
+			if seen++; seen == countedFiles || counts[i] > target.ManySmallFiles {
 				break
 			}
 		}

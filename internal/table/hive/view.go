@@ -51,12 +51,8 @@ func (s *tableSite) readView(ctx context.Context, change target.Change) (*view, 
 		return nil, fmt.Errorf("%w; restore it, or delete it and append with --force and the table's --format, --schema, --partition-by and --extra-fields", err)
 	}
 	if v.table == nil {
-		for _, err := range s.Data(ctx, "", 16) {
-			if err != nil {
-				return nil, err
-			}
-			v.occupied = true
-			break
+		if v.occupied, err = s.HoldsData(ctx); err != nil {
+			return nil, err
 		}
 	}
 	switch {

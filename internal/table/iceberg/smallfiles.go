@@ -17,7 +17,7 @@ import (
 
 const (
 	// fewFiles is how many small files a partition may have before they are worth counting.
-	fewFiles = 100
+	fewFiles = target.ManySmallFiles
 	// A count reads at most this much of the manifests, and looks at this many of the load's partitions.
 	countedBytes      = 2 << 20
 	countedManifests  = 48

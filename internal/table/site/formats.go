@@ -31,7 +31,7 @@ func (s *Site) TableFormat(ctx context.Context) (string, error) {
 	if found, err := HoldsIceberg(ctx, s.Objects); found || err != nil {
 		return "iceberg", err
 	}
-	if found, err := holdsAny(ctx, s.Objects, HiveLogFolder, isAnyKey); found || err != nil {
+	if found, err := holdsAnything(ctx, s.Objects, HiveLogFolder); found || err != nil {
 		return "hive", err
 	}
 	return "", nil
@@ -51,16 +51,16 @@ func (s *Site) FormatToRecover(ctx context.Context) (string, error) {
 
 // HoldsIcebergLease reports whether an Iceberg load is running at the location, or has died there.
 func (s *Site) HoldsIcebergLease(ctx context.Context) (bool, error) {
-	return holdsAny(ctx, s.Objects, IcebergLeaseFolder, isAnyKey)
+	return holdsAnything(ctx, s.Objects, IcebergLeaseFolder)
 }
 
 // HoldsIceberg reports whether an Iceberg table has its metadata in the store's location.
 func HoldsIceberg(ctx context.Context, objects store.Store) (bool, error) {
 	// A table without a catalog names its versions v1, v2 and so on, which list after its manifests.
-	if found, err := holdsAny(ctx, objects, IcebergMetadataFolder+"v", isIcebergMetadata); found || err != nil {
+	if found, err := holdsMetadata(ctx, objects, IcebergMetadataFolder+"v"); found || err != nil {
 		return found, err
 	}
-	return holdsAny(ctx, objects, IcebergMetadataFolder, isIcebergMetadata)
+	return holdsMetadata(ctx, objects, IcebergMetadataFolder)
 }
 
 func isIcebergMetadata(key string) bool {
@@ -68,15 +68,20 @@ func isIcebergMetadata(key string) bool {
 	return strings.HasSuffix("/"+folder, "/"+IcebergMetadataFolder) && strings.Contains(name, ".metadata.json")
 }
 
-func isAnyKey(string) bool { return true }
+func holdsAnything(ctx context.Context, objects store.Store, prefix string) (bool, error) {
+	for _, err := range objects.List(ctx, store.ListOptions{Prefix: prefix, AnyOrder: true}) {
+		return err == nil, err
+	}
+	return false, nil
+}
 
-// holdsAny reads only the first page of a listing, since a folder of that name may be anything, and vast.
-func holdsAny(ctx context.Context, objects store.Store, prefix string, wanted func(key string) bool) (bool, error) {
+// holdsMetadata reads only the first page of a listing, since a folder of that name may be anything, and vast.
+func holdsMetadata(ctx context.Context, objects store.Store, prefix string) (bool, error) {
 	unread := 1000
 	for object, err := range objects.List(ctx, store.ListOptions{Prefix: prefix}) {
 		unread--
-		if err != nil || wanted(object.Key) || unread == 0 {
-			return err == nil && wanted(object.Key), err
+		if err != nil || isIcebergMetadata(object.Key) || unread == 0 {
+			return err == nil && isIcebergMetadata(object.Key), err
 		}
 	}
 	return false, nil

@@ -115,7 +115,7 @@ func (s *Site) tableAt(ctx context.Context, folder location.Location) (string, e
 	}
 	found, err := HoldsIceberg(ctx, objects)
 	if err == nil && !found {
-		found, err = holdsAny(ctx, objects, deltaLogFolder, isAnyKey)
+		found, err = holdsAnything(ctx, objects, deltaLogFolder)
 	}
 	if !found {
 		return "", err

@@ -77,8 +77,21 @@ func (s *Site) Registers() bool { return s.Remote() && s.Request.Register != tar
 // Data yields the objects in a folder, other than our records and folder markers.
 // It jumps over the records, of which there may be many. A pageSize of zero is the store's own.
 func (s *Site) Data(ctx context.Context, folder string, pageSize int) iter.Seq2[store.Object, error] {
+	return s.data(ctx, store.ListOptions{Prefix: folder, PageSize: pageSize})
+}
+
+// HoldsData reports whether Data would yield anything, at a cost that does not grow with the table.
+func (s *Site) HoldsData(ctx context.Context) (bool, error) {
+	for _, err := range s.data(ctx, store.ListOptions{PageSize: 16, AnyOrder: true}) {
+		return err == nil, err
+	}
+	return false, nil
+}
+
+func (s *Site) data(ctx context.Context, first store.ListOptions) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
-		options := store.ListOptions{Prefix: folder, PageSize: pageSize}
+		options := first
+		options.Unwanted = RecordsFolder
 		for again := true; again; {
 			again = false
 			for object, err := range s.Objects.List(ctx, options) {

@@ -39,3 +39,6 @@ type DataFile struct {
 
 // SmallFile is the size in bytes under which many files slow a query down.
 const SmallFile = 32 << 20
+
+// ManySmallFiles is how many of those a load may leave in a partition without naming compact. A count may stop once it is over this.
+const ManySmallFiles = 100
