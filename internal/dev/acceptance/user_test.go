@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -18,6 +17,7 @@ import (
 	"time"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/testbinary"
 )
 
 // patience turns a hang into a failure. No test depends on how long anything takes.
@@ -30,31 +30,8 @@ func init() {
 }
 
 func TestMain(m *testing.M) {
-	if err := buildAndRun(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func buildAndRun(m *testing.M) error {
 	flag.Parse()
-	if binary != "" {
-		m.Run()
-		return nil
-	}
-	dir, err := os.MkdirTemp("", "acceptance")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	// Windows needs the suffix, and no other system minds it.
-	binary = filepath.Join(dir, "athenaload.exe")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "../../../cmd/athenaload")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the command: %w\n%s", err, output)
-	}
-	m.Run()
-	return nil
+	testbinary.RunTests(m, &binary)
 }
 
 // user runs the command with a working folder, a temporary folder and an AWS of their own.

@@ -1,16 +1,16 @@
 package manual
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/athenaload/athenaload/internal/dev/testbinary"
 )
 
 const root = "../../.."
@@ -18,18 +18,7 @@ const root = "../../.."
 // binary is athenaload, built from this checkout.
 var binary string
 
-func TestMain(m *testing.M) {
-	folder, err := os.MkdirTemp("", "athenaload-manual")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(folder)
-	binary = filepath.Join(folder, "athenaload.exe") // Windows needs the ending, and no other system minds.
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, root+"/cmd/athenaload").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v\n%s", err, output))
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testbinary.RunTests(m, &binary) }
 
 // pages returns every Markdown file by its path in the repository. Walking all
 // the folders also tells Go's test cache that the binary's sources matter.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
+	"github.com/athenaload/athenaload/internal/dev/testbinary"
 )
 
 // Every scene has one table, db.t, at this location or in a folder.
@@ -31,28 +31,7 @@ const patience = 3 * time.Minute
 // today is the command built from this checkout.
 var today string
 
-func TestMain(m *testing.M) {
-	if err := buildAndRun(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func buildAndRun(m *testing.M) error {
-	dir, err := os.MkdirTemp("", "released")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	// Windows needs the suffix, and no other system minds it.
-	today = filepath.Join(dir, "athenaload.exe")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", today, "../../../cmd/athenaload")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the command: %w\n%s", err, output)
-	}
-	m.Run()
-	return nil
-}
+func TestMain(m *testing.M) { testbinary.RunTests(m, &today) }
 
 // world is a fake AWS, and a build of the command that works on its table.
 type world struct {
