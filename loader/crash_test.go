@@ -5,10 +5,21 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
 	"github.com/athenaload/athenaload/loader"
 )
+
+// inBubble runs the test on a new fake AWS and a fake clock, where waiting out a lease takes no time.
+func (p *place) inBubble(test func(*place)) {
+	synctest.Test(p.T, func(t *testing.T) {
+		p := &place{T: t, config: p.config, fake: fakeaws.Start(t, fakeaws.Options{})}
+		p.config.Connection = p.fake.Connection("loader")
+		test(p)
+		time.Sleep(time.Minute) // The clock stops with the test, so let the last timers run out.
+	})
+}
 
 // dieAtEachRequest cuts a change off at each of its requests in turn, on a new table each time, and then repeats it.
 func (p *place) dieAtEachRequest(prepare func(*place), change func(*place, loader.Config) error, check func(p *place, when string)) {
@@ -17,10 +28,7 @@ func (p *place) dieAtEachRequest(prepare func(*place), change func(*place, loade
 		stride = 7
 	}
 	for fatal, died := 0, true; died && !p.Failed(); fatal += stride {
-		// The second try waits out the lease of the first, which takes no time in a bubble.
-		synctest.Test(p.T, func(t *testing.T) {
-			p := &place{T: t, config: p.config, fake: fakeaws.Start(t, fakeaws.Options{})}
-			p.config.Connection = p.fake.Connection("loader")
+		p.inBubble(func(p *place) {
 			prepare(p)
 			p.fake.ResetCalls()
 			var crashed atomic.Bool

@@ -107,24 +107,22 @@ func TestFollowingKeepsWhatAFailedCommitHadRead(t *testing.T) {
 
 func TestFollowingOutlastsAnOutageAtAnyRequest(t *testing.T) {
 	inEachFormat(t, true, func(p *place) {
-		config := p.in(loader.Append)
-		config.Connection.MaxRetries = -1
-		mustLoad(p.T, config, `{"a":0}`)
-		want := "append rows=1 inputs=0"
-		for start := int64(1); ; start += 3 {
-			var calls atomic.Int64
-			p.fake.SetHook(func(fakeaws.Call) fakeaws.Fault {
-				n := calls.Add(1)
-				return fakeaws.Fault{LoseReply: n >= start && n < start+3}
+		for start, reached := int64(1), true; reached && !p.Failed(); start += 3 {
+			p.inBubble(func(p *place) {
+				config := p.in(loader.Append)
+				config.Connection.MaxRetries = -1
+				mustLoad(p.T, config, `{"a":0}`)
+				var calls atomic.Int64
+				p.fake.SetHook(func(fakeaws.Call) fakeaws.Fault {
+					n := calls.Add(1)
+					return fakeaws.Fault{LoseReply: n >= start && n < start+3}
+				})
+				p.must(<-follow(p.T, config, time.Millisecond, piped(`{"a":1}`)).done)
+				reached = calls.Load() >= start
+				p.fake.SetHook(nil)
+				p.equal("history", p.history(), "append rows=1 inputs=0; append rows=1 inputs=0")
 			})
-			p.must(<-follow(p.T, config, time.Millisecond, piped(`{"a":1}`)).done)
-			want += "; append rows=1 inputs=0"
-			if calls.Load() < start {
-				break
-			}
 		}
-		p.fake.SetHook(nil)
-		p.equal("history", p.history(), want)
 	})
 }
 

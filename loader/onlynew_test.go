@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/athenaload/athenaload/internal/dev/fakeaws"
@@ -400,34 +401,37 @@ func TestRacingLoadsPutEachFileInOnce(t *testing.T) {
 func TestKilledLoadsPutEachFileInOnce(t *testing.T) {
 	for _, format := range []loader.TableFormat{nil, iceberg.Format()} {
 		for last, killed := 1, true; killed; last++ {
-			l := newLanding(t, format, true)
-			l.deliver(1)
-			l.want(l.config, loader.StatusLoaded, 1, 0)
-			l.deliver(2)
-			ctx, cancel := context.WithCancel(t.Context())
-			var mutex sync.Mutex
-			writes := 0
-			l.fake.SetHook(func(c fakeaws.Call) fakeaws.Fault {
-				mutex.Lock()
-				defer mutex.Unlock()
-				if c.Client != "killed" || strings.HasPrefix(c.Operation, "Get") || strings.HasPrefix(c.Operation, "List") || strings.HasPrefix(c.Operation, "Head") {
+			// The next load waits out the killed one's lease, which takes no time in a bubble.
+			synctest.Test(t, func(t *testing.T) {
+				l := newLanding(t, format, true)
+				l.deliver(1)
+				l.want(l.config, loader.StatusLoaded, 1, 0)
+				l.deliver(2)
+				ctx, cancel := context.WithCancel(t.Context())
+				var mutex sync.Mutex
+				writes := 0
+				l.fake.SetHook(func(c fakeaws.Call) fakeaws.Fault {
+					mutex.Lock()
+					defer mutex.Unlock()
+					if c.Client != "killed" || strings.HasPrefix(c.Operation, "Get") || strings.HasPrefix(c.Operation, "List") || strings.HasPrefix(c.Operation, "Head") {
+						return fakeaws.Fault{}
+					}
+					if writes++; writes == last {
+						return fakeaws.Fault{Crash: true, LoseReply: true, After: cancel}
+					}
 					return fakeaws.Fault{}
-				}
-				if writes++; writes == last {
-					return fakeaws.Fault{Crash: true, LoseReply: true, After: cancel}
-				}
-				return fakeaws.Fault{}
+				})
+				_, _ = loader.Load(ctx, l.with(func(c *loader.Config) { c.Connection = l.fake.Connection("killed") }), loader.Path(l.in))
+				killed = ctx.Err() != nil
+				cancel()
+				l.fake.Age(48 * time.Hour)
+				l.deliver(3)
+				_, err := l.load(l.config)
+				l.check(err)
+				_, err = loader.Recover(t.Context(), l.config, loader.RecoverOptions{})
+				l.check(err)
+				l.wantRows(t, 1, 2, 3)
 			})
-			_, _ = loader.Load(ctx, l.with(func(c *loader.Config) { c.Connection = l.fake.Connection("killed") }), loader.Path(l.in))
-			killed = ctx.Err() != nil
-			cancel()
-			l.fake.Age(48 * time.Hour)
-			l.deliver(3)
-			_, err := l.load(l.config)
-			l.check(err)
-			_, err = loader.Recover(t.Context(), l.config, loader.RecoverOptions{})
-			l.check(err)
-			l.wantRows(t, 1, 2, 3)
 		}
 	}
 }

@@ -42,6 +42,8 @@ type bucket struct {
 	name     string
 	settings BucketSettings
 	objects  map[string]Object
+	// names holds the objects' keys, and perhaps deleted ones. It is kept nearly sorted, so that listings are quick.
+	names []string
 	// changed is when each key was last written or deleted, on the server's clock.
 	// A multipart upload counts as written when it started.
 	changed map[string]int
@@ -56,6 +58,9 @@ type upload struct {
 
 func (b *bucket) put(object Object, when int) {
 	object.Modified = time.Now().UTC()
+	if _, live := b.objects[object.Key]; !live {
+		b.names = append(b.names, object.Key)
+	}
 	b.objects[object.Key] = object
 	b.changed[object.Key] = when
 }
@@ -66,13 +71,18 @@ func (b *bucket) remove(key string, when int) {
 }
 
 func (b *bucket) keys(prefix string) []string {
+	slices.Sort(b.names)
+	b.names = slices.Compact(b.names)
+	first, _ := slices.BinarySearch(b.names, prefix)
 	var keys []string
-	for key := range b.objects {
-		if strings.HasPrefix(key, prefix) {
+	for _, key := range b.names[first:] {
+		if !strings.HasPrefix(key, prefix) {
+			break
+		}
+		if _, live := b.objects[key]; live {
 			keys = append(keys, key)
 		}
 	}
-	slices.Sort(keys)
 	return keys
 }
 

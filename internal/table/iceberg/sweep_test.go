@@ -3,8 +3,10 @@ package iceberg
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -56,13 +58,21 @@ func scenarios() []scenario {
 	}
 }
 
-// sweepStep is how far a sweep moves its fault on. A short run tries only some of the calls.
+var everyFault = flag.Bool("every-fault", false, "run every case of the fault sweeps, not a sample")
+
+// sweepStep is how far a sweep moves its fault on.
 func sweepStep() int64 {
-	if testing.Short() {
+	switch {
+	case testing.Short():
 		return 7
+	case *everyFault:
+		return 1
 	}
-	return 1
+	return 5
 }
+
+// sweepStart is the first call of the nth sweep, so that the samples of neighbouring sweeps differ.
+func sweepStart(n int) int64 { return 1 + int64(n)%sweepStep() }
 
 func (s scenario) setUp(w *world) job {
 	w.format.LeaseTerm = time.Hour // No heartbeat shifts the calls.
@@ -140,20 +150,20 @@ func TestAFaultAtEveryCall(t *testing.T) {
 			return fakeaws.Fault{}
 		},
 	}
-	for _, s := range scenarios() {
+	for i, s := range scenarios() {
 		if testing.Short() && s.mode != target.Upsert && s.mode != target.Compact && !s.busy {
 			continue
 		}
 		seed := remote(t, s.register)
 		j := s.setUp(seed)
-		for name, inject := range faults {
+		for k, name := range slices.Sorted(maps.Keys(faults)) {
 			// These two meet the same code in every mode, and differ by registry.
 			if (name == "interrupt" || name == "stall past the lease") && s.register == target.RegisterGlue && s.mode != target.Upsert {
 				continue
 			}
 			t.Run(s.String()+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				for at, reached := int64(1), true; reached && !t.Failed(); at += sweepStep() {
+				for at, reached := sweepStart(i+k), true; reached && !t.Failed(); at += sweepStep() {
 					w := seed.clone(t)
 					ctx, interrupt := context.WithCancel(t.Context())
 					var calls atomic.Int64
@@ -163,7 +173,7 @@ func TestAFaultAtEveryCall(t *testing.T) {
 							return fakeaws.Fault{}
 						}
 						hit = call
-						return inject(w, interrupt)
+						return faults[name](w, interrupt)
 					})
 					_, err := w.try(ctx, j)
 					interrupt()
@@ -254,9 +264,9 @@ func (d fullDisk) Uploads(ctx context.Context, prefix string) iter.Seq2[store.Up
 
 func TestAFullDiskAtEveryWrite(t *testing.T) {
 	t.Parallel()
-	for _, s := range []scenario{scenarios()[0], scenarios()[7], scenarios()[8], scenarios()[10], scenarios()[11]} {
-		for _, lasting := range []bool{false, true} {
-			for at, reached := int64(1), true; reached; at += sweepStep() {
+	for i, s := range []scenario{scenarios()[0], scenarios()[7], scenarios()[8], scenarios()[10], scenarios()[11]} {
+		for k, lasting := range []bool{false, true} {
+			for at, reached := sweepStart(i+k), true; reached; at += sweepStep() {
 				w := local(t)
 				j := s.setUp(w)
 				var calls atomic.Int64
