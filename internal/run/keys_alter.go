@@ -28,6 +28,23 @@ func promotion(r target.Remembered, path string, from schema.Kind) schema.Kind {
 	return ""
 }
 
+// amendRemedy keeps a bad record's remedy from naming a type that the table's key or sequence cannot take.
+func (d *declared) amendRemedy(path, remedy string) string {
+	r, f := d.definition.Remembered, declare.Lookup(d.schema.Table, path)
+	others, flag, alters := strings.Cut(remedy, "run "+d.alter+" ")
+	if f == nil || !alters || !slices.Contains(slices.Concat(r.Key, r.SequenceBy), path) || !strings.HasPrefix(flag, "--column ") {
+		return remedy
+	}
+	retypesTo := func(kind schema.Kind) bool { return flag == "--column "+declare.ShellWord(path+" "+string(kind)) }
+	if slices.Contains(r.Key, path) && retypesTo(schema.Double) {
+		flag = "--column " + declare.ShellWord(path+" string") // A double cannot identify a row.
+	}
+	if dependsOnTypes(r) && !retypesTo(promotion(r, path, f.Type.Kind)) {
+		return others + "load into a new table with " + flag + ", since this one remembers its changes by that type"
+	}
+	return others + "run " + d.alter + " " + flag
+}
+
 // hasFixedType reports whether a column of the table's key or sequence is one that alter cannot widen.
 func (d *declared) hasFixedType(path string) bool {
 	r, f := d.definition.Remembered, declare.Lookup(d.schema.Table, path)

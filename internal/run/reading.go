@@ -124,8 +124,8 @@ func (r *reading) onRejects(found []pipeline.RecordError, before int64) error {
 		bad, number := (*RecordError)(&found[i]), before+int64(i)+1
 		if remedy := r.declared.remedyForMissing(bad.Path); bad.Value == "" && remedy != "" {
 			bad.Remedy = remedy
-		} else if bad.Value != "" && r.declared.hasFixedType(bad.Path) {
-			bad.Remedy = "correct the value, or load into a new table, since this one remembers its changes by that type"
+		} else {
+			bad.Remedy = r.declared.amendRemedy(bad.Path, bad.Remedy)
 		}
 		if r.declared.definition.Remembered.Source == "" {
 			if source := shape.SourceOf(filepath.ToSlash(bad.Input)); source != "" {

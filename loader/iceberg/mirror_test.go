@@ -110,3 +110,37 @@ func TestAMarkThatIsNoColumnKeepsItsPath(t *testing.T) {
 	}
 	changes(t, config, "0 0 1 0", `{"id":1,"meta":{"gone":true}}`)
 }
+
+func TestAdviceOnTheTypeOfAKeyOrASequenceWorks(t *testing.T) {
+	for _, c := range []struct {
+		column, had, comes string
+		alters             bool
+	}{
+		{"v int", `1`, `1.5`, false}, {"v int", `1`, `"x"`, false}, {"v bigint", `1`, `1.5`, false}, {"v int", `1`, `9876543210`, true},
+		{"v date", `"2024-01-01"`, `"x"`, false}, {"v date", `"2024-01-01"`, `"2024-01-01 10:00:00"`, true},
+	} {
+		for _, mode := range []loader.IfExists{loader.Upsert, loader.SCD2} {
+			had, comes := `{"id":1,"v":`+c.had+`}`, `{"id":1,"v":`+c.comes+`}`
+			_, config := mirrorOf(t, mode, c.column, had)
+			_, err := try(t, config, comes)
+			refuses(t, err, loader.ErrBadRecord, map[bool]string{true: "run athenaload alter", false: "load into a new table"}[c.alters])
+			if advised := advisedColumns(err); c.alters {
+				alter(t, config, loader.AlterOptions{Columns: advised})
+			} else {
+				_, config = mirrorOf(t, mode, advised[0], had)
+			}
+			changes(t, config, "0 1 0 0", comes)
+		}
+	}
+
+	config := inFolder(t)
+	config.Key, config.Columns = []string{"id"}, []string{"id int"}
+	load(t, config, loader.Upsert, `{"id":1}`)
+	config.IfExists, config.Columns = loader.Upsert, nil
+	_, err := loader.Alter(t.Context(), config, loader.AlterOptions{Columns: []string{"id double"}})
+	refuses(t, err, loader.ErrConfig, "cannot identify a row")
+	_, err = try(t, config, `{"id":1.5}`)
+	refuses(t, err, loader.ErrBadRecord, "run athenaload alter")
+	alter(t, config, loader.AlterOptions{Columns: advisedColumns(err)})
+	changes(t, config, "1 0 0 1", `{"id":1.5}`, `{"id":1}`)
+}
