@@ -96,7 +96,7 @@ type Config struct {
 	Projection bool
 	// AllowEmpty lets an overwrite with no rows empty the table.
 	AllowEmpty bool
-	// Force lets an overwrite move a table, or replace files that belong to no table.
+	// Force lets an overwrite move a table, make a mirror or a history a plain table, or replace files that belong to no table.
 	Force bool
 	// SingleWriter accepts a store without conditional writes. Loads must then never overlap.
 	SingleWriter bool

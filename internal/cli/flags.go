@@ -94,7 +94,7 @@ func (s *settings) writing() flagGroup {
 	f.Var(zeroIsNone(size(&c.MaxRewrite, 0)), "max-rewrite", "the most of the table's files that a load rewrites to widen a column (default 1GiB)")
 	f.Var(count(&c.MaxPartitions, 1), "max-partitions", "refuse to write more partitions (default 100000)")
 	f.BoolVar(&c.AllowEmpty, "allow-empty", false, "let an overwrite with no rows empty the table")
-	f.BoolVar(&c.Force, "force", false, "let an overwrite move a table, or replace files that belong to no table, and a new table lie inside another")
+	f.BoolVar(&c.Force, "force", false, "let an overwrite move a table, end a mirror, or replace files that belong to no table, and a new table lie inside another")
 	s.addSingleWriter(f)
 	return group
 }

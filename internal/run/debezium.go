@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
@@ -52,7 +51,7 @@ func checkEventMode(s Settings, table *target.Definition) error {
 		return fault.Config("--delete-when cannot go with --source debezium, whose events say themselves which ones delete; leave it out, or with --force give %s", deletes)
 	case s.IfExists.Merges() && was.Source == shape.Debezium && len(was.Key) == 0:
 		return fault.Config("--if-exists %s contradicts the table, which keeps Debezium's events as a log; use --if-exists append, or load into a new table", s.IfExists)
-	case len(was.Key) > 0 && slices.Contains([]target.Mode{target.Append, target.Overwrite, target.OverwritePartitions}, s.IfExists):
+	case len(was.Key) > 0 && s.IfExists.Extends() && !s.IfExists.Merges():
 		return fault.Config("--if-exists %s would store every event as a row, and the table follows them by --key; use --if-exists upsert or scd2, as its first load did", s.IfExists)
 	}
 	return nil

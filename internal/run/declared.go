@@ -136,7 +136,7 @@ func (d *declared) layOver(traits target.Traits, table *target.Definition) error
 	if err := d.takeChangeEvents(former); err != nil {
 		return err
 	}
-	if err := d.chooseMerging(table); err != nil {
+	if err := d.chooseMerging(former); err != nil {
 		return err
 	}
 	d.schema.Widen(d.widening())

@@ -270,7 +270,7 @@ func (p planner) writeShards(ctx context.Context, table target.Table, plan *job.
 	if err != nil {
 		return err
 	}
-	if err := d.checkJobSource(); err != nil {
+	if err := cmp.Or(d.checkJobMerging(), d.checkJobSource()); err != nil {
 		return err
 	}
 	if d.definition.Remembered.Provenance {

@@ -86,6 +86,9 @@ func parseKeySettings(s Settings) (given keySettings, err error) {
 // chooseMerging lays --key, --sequence-by and --delete-when over what the table remembers, and finds d.identity.
 func (d *declared) chooseMerging(table *target.Definition) error {
 	s, own := d.settings, &d.definition.Remembered
+	if !s.IfExists.Extends() {
+		return d.mergeAfresh(table)
+	}
 	if err := d.checkMode(table); err != nil || !s.IfExists.Merges() {
 		return err
 	}
@@ -204,7 +207,7 @@ func (d *declared) addValidity() error {
 
 // checkIdentity refuses a key or a sequence that the records' fields cannot serve, and completes a history's columns.
 func (d *declared) checkIdentity(definition *target.Definition) error {
-	if len(d.identity) == 0 {
+	if !d.merges() {
 		return nil
 	}
 	fields := definition.Fields
@@ -323,6 +326,9 @@ func (d *declared) withRequiredKey(fields []schema.Field) []schema.Field {
 func (d *declared) remedyForMissing(path string) string {
 	for _, c := range d.identity {
 		if c.path == path || strings.HasPrefix(c.path, path+".") {
+			if d.settings.IfExists == target.Overwrite {
+				return "give the record a value there, since the table goes by it for " + c.flag + ", or " + forgetChanges
+			}
 			if keys, _ := recordPath(d.schema.Table, c.path); keys != c.path {
 				return fmt.Sprintf("give the record a value at %s, the JSON key that fills %s %s", keys, c.flag, c.path)
 			}
@@ -339,7 +345,7 @@ func (d *declared) remedyForMissing(path string) string {
 // deletes returns nil if no record of the load can delete.
 func (d *declared) deletes() *pipeline.Deletes {
 	path, value, found := strings.Cut(d.definition.Remembered.DeleteWhen, "=")
-	if !found || len(d.identity) == 0 {
+	if !found || !d.merges() {
 		return nil
 	}
 	deletes := &pipeline.Deletes{Path: strings.Split(path, "."), Value: value, Fields: d.schema.Root.Fields}

@@ -89,6 +89,9 @@ func (d *declared) adviseOnOrder(err error) error {
 }
 
 func (s *Session) mergeOptions(d *declared, state target.State, l layout) merge.Options {
+	if !s.settings.IfExists.Extends() {
+		state = target.State{} // An overwrite's records meet only each other.
+	}
 	options := merge.Options{
 		Change: rewrite.Change{Table: rewrite.Table{Contents: state.Contents, Traits: d.traits}, To: l.plan.Definition, Times: d.times},
 		Keyed:  state.Keyed, DeleteMissing: s.settings.DeleteMissing, Now: d.loadedAt,

@@ -29,7 +29,7 @@ type staged struct {
 // stage encodes the whole input into staged files. If it fails, nothing stays staged. With a guess it checks
 // the layout on the way, and fails with pipeline.ErrWrongGuess if a record needs a change that the files cannot follow.
 func (s *Session) stage(ctx context.Context, r *reading, table target.Table, l layout, guess *pipeline.Guess, report *Report) (target.Stage, staged, error) {
-	if s.settings.IfExists.Merges() {
+	if r.declared.merges() {
 		return s.stageMerge(ctx, r, table, l, guess)
 	}
 	w := &fileWriting{reading: r, table: table, layout: l, guess: guess, partitions: r.newPartitions(l)}

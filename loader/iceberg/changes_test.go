@@ -289,11 +289,16 @@ func TestDebeziumsDeletesNeverBecomeRowsOfAMirror(t *testing.T) {
 	mirror.Source, mirror.Key, log.Source = "debezium", []string{"id"}, "debezium"
 	load(t, mirror, loader.Upsert, event)
 	load(t, log, loader.Append, event)
-	otherMark, overwrite := mirror, mirror
+	rebuilt := load(t, mirror, loader.Overwrite, event, `{"op":"d","before":{"id":2},"source":{"table":"t","lsn":2}}`)
+	warns(t, rebuilt, "starts the mirror afresh")
+	holds(t, mirror, "id", "[1]")
+	_, err := loader.Alter(t.Context(), in(mirror, loader.Upsert), loader.AlterOptions{Rename: []string{"_op=op"}})
+	refuses(t, err, loader.ErrConfig, "every load fills _op")
+	otherMark, appending := mirror, mirror
 	otherMark.IfExists, otherMark.DeleteWhen, otherMark.Force = loader.Upsert, "gone=true", true
-	overwrite.IfExists, overwrite.Key = loader.Overwrite, nil
+	appending.IfExists, appending.Key = loader.Append, nil
 	log.IfExists, log.Key = loader.Upsert, mirror.Key
-	for words, config := range map[string]loader.Config{"say themselves": otherMark, "every event as a row": overwrite, "as a log": log} {
+	for words, config := range map[string]loader.Config{"say themselves": otherMark, "every event as a row": appending, "as a log": log} {
 		if _, err := try(t, config, event); !errors.Is(err, loader.ErrConfig) || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want %q", err, words)
 		}

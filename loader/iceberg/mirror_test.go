@@ -2,6 +2,8 @@ package iceberg_test
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,6 +78,55 @@ func TestOnlyATableWithAKeyAloneTakesAnAppend(t *testing.T) {
 		}
 		holds(t, config, "id,v", "[1,1]")
 	}
+}
+
+func TestAnOverwriteStartsAMirrorOrAHistoryAfresh(t *testing.T) {
+	for mode, want := range map[loader.IfExists][2]string{loader.Upsert: {"its rows and the deletes", "[1,2][2,1]"}, loader.SCD2: {"every earlier version", "[1,1][1,2][2,1]"}} {
+		_, config := mirrorOf(t, mode, "", `{"id":1,"v":9,"op":"u"}`, `{"id":2,"v":9,"op":"d"}`)
+		alter(t, config, loader.AlterOptions{Rename: []string{"id=number", "v=version", "op=kind"}})
+		warns(t, load(t, config, loader.Overwrite, `{"id":1,"v":2}`, `{"id":1,"v":1}`, `{"id":3,"v":5,"op":"d"}`), want[0])
+		changes(t, config, "1 0 0 1", `{"id":2,"v":1}`, `{"id":3,"v":6,"op":"d"}`)
+		if mode == loader.Upsert {
+			changes(t, config, "0 0 0 1", `{"id":3,"v":4}`)
+		}
+		holds(t, config, "id,v", want[1])
+
+		config.AllowEmpty = true
+		load(t, config, loader.Overwrite)
+		changes(t, config, "1 0 0 0", `{"id":3,"v":1}`)
+		holds(t, config, "id,v", "[3,1]")
+	}
+}
+
+func TestTheUndoOfAnOverwriteBringsAMirrorsDeletesBack(t *testing.T) {
+	_, config := mirrorOf(t, loader.Upsert, "", `{"id":1,"v":9}`, `{"id":2,"v":9,"op":"d"}`)
+	load(t, config, loader.Overwrite, `{"id":3,"v":1}`, `{"id":4,"v":9,"op":"d"}`)
+	changes(t, config, "0 0 0 1", `{"id":4,"v":1}`)
+	for range 2 {
+		_, err := loader.Undo(t.Context(), config, loader.UndoOptions{})
+		check(t, err)
+	}
+	changes(t, config, "1 0 0 1", `{"id":2,"v":1}`, `{"id":4,"v":1}`)
+	holds(t, config, "id,v", "[1,9][4,1]")
+}
+
+func TestOnlyAForcedOverwriteEndsAMirror(t *testing.T) {
+	_, config := mirrorOf(t, loader.Upsert, "", `{"id":1,"v":9}`)
+	config.IfExists = loader.Overwrite
+	_, err := try(t, config, `{"id":1}`)
+	refuses(t, err, loader.ErrBadRecord, "add --force")
+	orc, job, input := config, config, filepath.Join(t.TempDir(), "in.ndjson")
+	orc.Format, job.LoadID = "orc", "job"
+	_, err = try(t, orc, `{"id":1,"v":1}`)
+	refuses(t, err, loader.ErrConfig, "add --force")
+	check(t, os.WriteFile(input, []byte(`{"id":1,"v":1}`), 0o600))
+	_, err = loader.PlanJob(t.Context(), job, 1, loader.Path(input))
+	refuses(t, err, loader.ErrConfig, "cannot be cut into shards")
+
+	config.Force = true
+	warns(t, load(t, config, loader.Overwrite, `{"id":1}`, `{"id":1}`), "forgets --key id --sequence-by v --delete-when 'op=d'")
+	load(t, config, loader.Append, `{"id":1}`)
+	holds(t, config, "id", "[1][1][1]")
 }
 
 func TestDeletesFollowTheirRenamedColumn(t *testing.T) {

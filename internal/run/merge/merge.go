@@ -178,7 +178,9 @@ func (m *Merge) Decide(ctx context.Context) (Counts, error) {
 
 // Amend completes a change with what the merge depends on, removes from the files that stay, and remembers.
 func (m *Merge) Amend(ctx context.Context, change *target.Change) {
-	change.Conditions.Unchanged = &m.ranges
+	if change.Extends() {
+		change.Conditions.Unchanged = &m.ranges
+	}
 	for _, f := range m.files {
 		if f.replaced {
 			change.Remove.Files = append(change.Remove.Files, f.URL)
