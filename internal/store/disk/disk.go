@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/athenaload/athenaload/internal/fault"
@@ -34,6 +35,10 @@ type Store struct {
 	dirty unsynced
 	// syncing makes a Sync wait for one that took its files.
 	syncing sync.Mutex
+
+	// sinceSync counts the bytes written since the last early sync began, and syncingEarly is set while one runs.
+	sinceSync    atomic.Int64
+	syncingEarly atomic.Bool
 }
 
 var _ store.Store = (*Store)(nil)

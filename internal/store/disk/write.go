@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/athenaload/athenaload/internal/store"
 )
 
@@ -20,6 +22,8 @@ const (
 	partialSuffix = ".athenaload-partial"
 	// writeBackBytes is how much a file gathers before the disk is told to start on it.
 	writeBackBytes = 2 << 20
+	// earlySyncBytes is how much the store's files gather before one of them is synced in the background.
+	earlySyncBytes = 8 << 20
 	// smallTailBytes is the least that is sent when a file ends. Less is cheaper sent with others.
 	smallTailBytes = 128 << 10
 )
@@ -34,6 +38,8 @@ type hiddenFile struct {
 	buffer *bufio.Writer // nil once the file has ended
 	// written and sent count the bytes given to the file, and on their way to the disk.
 	written, sent int64
+	// earlySyncs keeps a sync's failure for end, since the kernel reports it only once.
+	earlySyncs errgroup.Group
 }
 
 func (s *Store) createHidden(ctx context.Context, path string) (*hiddenFile, error) {
@@ -65,7 +71,23 @@ func (h *hiddenFile) Write(data []byte) (int, error) {
 		startWriteBack(h.file, h.sent, whole-h.sent)
 		h.sent = whole
 	}
+	if h.store.sinceSync.Add(int64(n)) >= earlySyncBytes {
+		h.syncEarly()
+	}
 	return n, err
+}
+
+// syncEarly has the disk empty its own cache while the load goes on, which leaves little for the commit to wait for.
+func (h *hiddenFile) syncEarly() {
+	s := h.store
+	if !s.syncingEarly.CompareAndSwap(false, true) {
+		return
+	}
+	s.sinceSync.Store(0)
+	h.earlySyncs.Go(func() error {
+		defer s.syncingEarly.Store(false)
+		return h.file.Sync()
+	})
 }
 
 // end flushes and closes the file, and removes it if that fails.
@@ -95,7 +117,7 @@ func (h *hiddenFile) close() error {
 	h.buffer.Reset(nil)
 	buffers.Put(h.buffer)
 	h.buffer = nil
-	return h.file.Close()
+	return errors.Join(h.earlySyncs.Wait(), h.file.Close())
 }
 
 // Discard implements [store.Writer] and [store.StageWriter].
