@@ -38,7 +38,7 @@ const (
 )
 
 // laneMemory is what the lanes' row groups share while they are gathered, encoded and written.
-func (o *Output) laneMemory() int64 { return 3 * o.Budget.Group * int64(o.Budget.Groups) }
+func (o *Output) laneMemory() int64 { return 3 * o.stepMemory }
 
 func (o *Output) laneCount() int64 {
 	if !o.Partitioned {
@@ -100,26 +100,28 @@ func (o *Output) addToTail(p *pile, batch *column.Batch) {
 }
 
 // flush makes the lane's batches a row group in the background, and after the partition's last also ends its file.
-// It waits while the budget's other row groups are being encoded.
+// It waits while other row groups take the memory for encoding.
 func (o *Output) flush(l *lane, last bool) error {
-	select {
-	case o.encoding <- struct{}{}:
-	case <-o.ctx.Done():
+	// Even the least group counts for a share, which bounds the goroutines and the open files.
+	weight := min(max(l.held, o.stepMemory/int64(2*o.Budget.Workers)), o.stepMemory)
+	if err := o.encoding.Acquire(o.ctx, weight); err != nil {
 		return context.Cause(o.ctx)
 	}
 	batches, previous, written := l.take(), l.written, make(chan struct{})
 	l.written = written
 	o.background.Go(func() error {
 		defer close(written)
-		groups, err := o.encode(batches, o.Budget.Workers)
+		groups, err := o.encode(o.storedParts(batches), o.Budget.Workers)
 		o.batches.put(batches)
 		if previous != nil {
 			<-previous
 		}
-		o.writing <- struct{}{}
-		<-o.encoding
+		_ = o.writing.Acquire(context.Background(), weight) // It fails only when its context ends.
+		defer o.writing.Release(weight)
+		o.encoding.Release(weight)
 		// After a failure the file lacks a group, and must not be ended.
-		if err = cmp.Or(err, context.Cause(o.ctx)); err == nil {
+		err = cmp.Or(err, context.Cause(o.ctx))
+		if err == nil {
 			err = l.files.write(groups)
 		}
 		if err == nil && last {
@@ -128,8 +130,16 @@ func (o *Output) flush(l *lane, last bool) error {
 		if err != nil {
 			o.cancel(err)
 		}
-		<-o.writing
 		return err
 	})
 	return nil
+}
+
+// storedParts returns views of the batches without the column that sorting adds.
+func (o *Output) storedParts(batches []*column.Batch) []*column.Batch {
+	parts := make([]*column.Batch, len(batches))
+	for i, batch := range batches {
+		parts[i] = &column.Batch{Rows: batch.Rows, Columns: batch.Columns[:len(o.Stored)]}
+	}
+	return parts
 }

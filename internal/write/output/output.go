@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
 	"github.com/athenaload/athenaload/internal/columns/fieldpath"
@@ -46,8 +47,9 @@ type Output struct {
 	stored []int
 	// background encodes and writes the live partitions' row groups.
 	background errgroup.Group
-	// encoding and writing each hold a token for every row group at that step.
-	encoding, writing chan struct{}
+	// encoding and writing each count the memory of the row groups at that step, up to stepMemory.
+	encoding, writing *semaphore.Weighted
+	stepMemory        int64
 	batches           batchPool
 	// live has a lane for each of the first partitions.
 	live  []*lane
@@ -68,8 +70,9 @@ type Output struct {
 func New(ctx context.Context, options Options) *Output {
 	o := &Output{Options: options}
 	o.ctx, o.cancel = context.WithCancelCause(ctx)
-	o.encoding, o.writing = make(chan struct{}, o.Budget.Groups), make(chan struct{}, o.Budget.Groups)
-	o.batches.limit = 2 * o.Budget.Group * int64(o.Budget.Groups)
+	o.stepMemory = o.Budget.Group * int64(o.Budget.Groups)
+	o.encoding, o.writing = semaphore.NewWeighted(o.stepMemory), semaphore.NewWeighted(o.stepMemory)
+	o.batches.limit = 2 * o.stepMemory
 	o.findStored()
 	if len(o.SortBy) > 0 {
 		o.sorting = newSorting(o)

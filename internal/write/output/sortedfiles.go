@@ -1,11 +1,8 @@
 package output
 
 import (
-	"cmp"
 	"context"
 	"slices"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
 )
@@ -26,16 +23,10 @@ type sortedFiles struct {
 	groupBytes int64
 	// piece holds one partition's part of a batch.
 	piece *column.Batch
-	// room counts the memory of the row groups in the background.
-	room     *semaphore.Weighted
-	capacity int64
 }
 
 func newSortedFiles(s *sorting) *sortedFiles {
-	o := s.output
-	f := &sortedFiles{sorting: s, piece: column.NewBatch(s.fields), capacity: o.Budget.Group * int64(o.Budget.Groups) * 3 / 2}
-	f.room = semaphore.NewWeighted(f.capacity)
-	return f
+	return &sortedFiles{sorting: s, piece: column.NewBatch(s.fields)}
 }
 
 // add is a rowsort.Consumer.
@@ -61,11 +52,6 @@ func (f *sortedFiles) add(batch *column.Batch) (*column.Batch, error) {
 	return batch, nil
 }
 
-// storedPart returns a view of the batch without the column that sorting added.
-func (f *sortedFiles) storedPart(batch *column.Batch) *column.Batch {
-	return &column.Batch{Rows: batch.Rows, Columns: batch.Columns[:len(f.output.Stored)]}
-}
-
 // addTo takes a batch of one partition's rows, and returns one to fill next.
 func (f *sortedFiles) addTo(partition uint32, batch *column.Batch) (*column.Batch, error) {
 	o := f.output
@@ -84,49 +70,11 @@ func (f *sortedFiles) addTo(partition uint32, batch *column.Batch) (*column.Batc
 	return batch, context.Cause(o.ctx)
 }
 
-// flush makes the pile a row group in the background, and after the partition's last also ends its file.
+// flush makes the current partition's pile a row group, and after its last also ends its file.
 func (f *sortedFiles) flush(last bool) error {
-	o, l := f.output, f.lane
-	if l == nil {
+	if f.lane == nil {
 		return nil
 	}
-	// Even the least of them counts for a share, which bounds the goroutines and the open files.
-	weight := min(max(l.held, f.capacity/int64(2*o.Budget.Workers)), f.capacity)
-	if err := f.room.Acquire(o.ctx, weight); err != nil {
-		return context.Cause(o.ctx)
-	}
-	batches, previous, written := l.take(), l.written, make(chan struct{})
-	l.written, f.groupRows, f.groupBytes = written, 0, 0
-	o.background.Go(func() error {
-		defer close(written)
-		defer f.room.Release(weight)
-		err := f.writeGroup(&l.files, batches, previous)
-		if err == nil && last {
-			err = l.files.finish()
-		}
-		if err != nil {
-			o.cancel(err)
-		}
-		return err
-	})
-	return nil
-}
-
-// writeGroup encodes the batches at once, and writes them when the group before is written.
-func (f *sortedFiles) writeGroup(files *fileSeries, batches []*column.Batch, previous <-chan struct{}) error {
-	o := f.output
-	stored := make([]*column.Batch, len(batches))
-	for i, batch := range batches {
-		stored[i] = f.storedPart(batch)
-	}
-	groups, err := o.encode(stored, o.Budget.Workers)
-	o.batches.put(batches)
-	if previous != nil {
-		<-previous
-	}
-	// After a failure the file lacks a group, and must not be ended.
-	if err := cmp.Or(err, context.Cause(o.ctx)); err != nil {
-		return err
-	}
-	return files.write(groups)
+	f.groupRows, f.groupBytes = 0, 0
+	return f.output.flush(f.lane, last)
 }
