@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/athenaload/athenaload/internal/columns/declare"
@@ -228,37 +227,6 @@ func (d *declared) checkIdentity(definition *target.Definition) error {
 		return err
 	}
 	return d.typeValidity(definition)
-}
-
-// checkMark refuses records that have a key of the mark's name while the mark, once renamed, takes another. Their deletes would be rows.
-func (d *declared) checkMark(fields []schema.Field) error {
-	deletes := d.deletes()
-	if deletes == nil {
-		return nil
-	}
-	for depth, name := range deletes.Path {
-		own := fieldpath.Index(fields, name)
-		if own < 0 {
-			break
-		}
-		if holder, _ := fieldpath.NewMatcher(fields).Field(name); holder >= 0 && holder != own {
-			path := strings.Join(deletes.Path[:depth+1], ".")
-			other := strings.TrimSuffix(path, name) + fields[holder].Name
-			if declare.Lookup(d.schema.Table, path) != nil && declare.Lookup(d.schema.Root.Fields, other) == nil {
-				keys := make([]string, len(fields[own].Keys))
-				for i, key := range fields[own].Keys {
-					keys[i] = strconv.Quote(key)
-				}
-				list := strings.Join(keys, ", ")
-				return fault.Config("the records have a JSON key %q, but --delete-when goes by the column %s, which %s fills; "+
-					"if both mark deletes, run %s --column %s; if not, add --column %s", name, path, list, d.alter,
-					declare.ShellWord(fmt.Sprintf("%s %s KEYS (%s, %q)", path, fields[own].Type, list, name)),
-					declare.ShellWord(fmt.Sprintf("%s %s%s", other, fields[holder].Type, declare.KeysClause(name))))
-			}
-		}
-		fields = fields[own].Type.Fields
-	}
-	return nil
 }
 
 // typeValidity gives a history's columns the type of the sequence's first.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,6 +125,8 @@ func (r *reading) onRejects(found []pipeline.RecordError, before int64) error {
 		bad, number := (*RecordError)(&found[i]), before+int64(i)+1
 		if remedy := r.declared.remedyForMissing(bad.Path); bad.Value == "" && remedy != "" {
 			bad.Remedy = remedy
+		} else if bad.Reason == shred.NoColumn {
+			bad.Remedy = cmp.Or(r.declared.remedyForMark(bad.Path), bad.Remedy)
 		} else {
 			bad.Remedy = r.declared.amendRemedy(bad.Path, bad.Remedy)
 		}
@@ -202,6 +205,7 @@ func (r *reading) convert(ctx context.Context, l layout, conversion pipeline.Con
 	conversion.Shred = shred.Options{
 		Fields: d.withRequiredKey(d.schema.WithOrigins(l.definition.Fields)), Table: d.schema.Table,
 		SkipHollow: d.settings.NullColumns == omitNulls, Sampled: d.extra == addExtra && d.settings.InferRows > 0,
+		NeverDropped: d.renamedMarks(),
 	}
 	if d.extra == dropExtra || d.settings.ExtraFields == dropExtra && d.settings.InferRows > 0 {
 		conversion.Shred.Extra = shred.DropExtra

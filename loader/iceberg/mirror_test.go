@@ -149,6 +149,24 @@ func TestDeletesFollowTheirRenamedColumn(t *testing.T) {
 	changes(t, config, "0 0 2 0", `{"id":1,"v":2,"kind":"d"}`, `{"id":2,"v":2,"op":"d"}`)
 }
 
+func TestADeleteUnderARenamedColumnsNameIsNeverDropped(t *testing.T) {
+	for advice, want := range []string{"0 0 1 0", "0 1 0 0"} {
+		_, config := mirrorOf(t, loader.Upsert, "", `{"id":1,"v":1,"op":"c"}`)
+		alter(t, config, loader.AlterOptions{Rename: []string{"op=kind"}})
+		dropping := config
+		dropping.ExtraFields = "drop"
+		changes(t, dropping, "1 0 0 0", `{"id":2,"v":1,"kind":null,"other":"d"}`)
+		_, err := try(t, config, `{"id":1,"v":2,"Kind":"d"}`)
+		refuses(t, err, loader.ErrBadRecord, `goes by the column kind, which "op" fills`)
+		if advised := advisedColumns(err); advice == 0 {
+			alter(t, config, loader.AlterOptions{Columns: advised[:1]})
+		} else {
+			config.Columns = advised[1:]
+		}
+		changes(t, config, want, `{"id":1,"v":2,"kind":"d"}`)
+	}
+}
+
 func TestAMarkThatIsNoColumnKeepsItsPath(t *testing.T) {
 	config := inFolder(t)
 	config.IfExists, config.Key, config.DeleteWhen = loader.Upsert, []string{"id"}, "meta.gone=true"

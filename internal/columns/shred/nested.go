@@ -96,6 +96,9 @@ func (s *Shredder) lookUp(n *node, i int) (*jsontext.Member[member], int) {
 	if !listed && s.options.Expect != nil {
 		return nil, s.surprise(i)
 	}
+	if index < 0 && len(s.options.NeverDropped) > 0 {
+		found.neverDropped = slices.Contains(s.options.NeverDropped, fieldpath.Join(n.path, schema.Struct, schema.ColumnName(found.key)))
+	}
 	if index >= 0 {
 		found.node = n.children[index]
 		if known := found.node.spellings; known != nil && !slices.Contains(known, found.key) {
@@ -141,14 +144,17 @@ func (s *Shredder) unusualMember(n *node, m *member, i, slot int) int {
 	return s.value(m.node, i, slot)
 }
 
+// NoColumn is the reason for a reject with an extra key.
+const NoColumn = "has no column in the schema"
+
 func (s *Shredder) extra(n *node, m *member, i int) int {
 	end := s.text.Value(i, n.depth+1)
 	switch {
 	case end < 0, s.options.Extra == LeaveExtra:
-	case s.options.Extra == DropExtra:
+	case s.options.Extra == DropExtra && (!m.neverDropped || s.text.Hollow(i, end)):
 		s.notes.dropped(n, m)
 	case !s.options.SkipHollow || !s.text.Hollow(i, end):
-		return s.fail(fieldpath.Join(n.path, schema.Struct, m.key), i, end, "has no column in the schema",
+		return s.fail(fieldpath.Join(n.path, schema.Struct, m.key), i, end, NoColumn,
 			"declare it, or let the schema grow with --extra-fields add (and no --infer-rows)")
 	}
 	return end

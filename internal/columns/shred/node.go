@@ -91,6 +91,8 @@ type member struct {
 	key   string
 	// noted is set once the key has been named as dropped.
 	noted bool
+	// neverDropped is set for an extra key that Options.NeverDropped names.
+	neverDropped bool
 }
 
 // newNode returns the node of f. Old is the same field as the table has it, or nil.

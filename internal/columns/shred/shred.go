@@ -49,6 +49,8 @@ type Options struct {
 	// Sampled is set if inference saw only the first records, and has not warned of the rest.
 	Sampled bool
 	Extra   Extra
+	// NeverDropped has the paths, spelled as columns, of the extra keys that make a record bad even under DropExtra.
+	NeverDropped []string
 	// SkipHollow passes over an extra key whose value holds only nulls, arrays and objects.
 	SkipHollow bool
 	// Expect, if set, matches Fields and makes them a guess: any value or
