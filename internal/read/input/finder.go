@@ -41,6 +41,7 @@ type Finder struct {
 	// Of those with one path the first counts.
 	sorted *sorter.Sorter
 	record []byte
+	keys   pathKeys
 
 	// input and files are the number of the input being scanned, and how many files it has led to.
 	input, files int
@@ -58,7 +59,12 @@ type Found struct {
 	Input int
 	// Named is set if that input is the source's own name, and not a folder, prefix or glob.
 	Named bool
+	// key is set by All.
+	key string
 }
+
+// Key is the source's, without the work of making it again. It is empty unless the source came from All.
+func (f Found) Key() string { return f.key }
 
 // The kinds of record. A hidden name counts as skipped only if no scan has reached it.
 const (
@@ -104,7 +110,7 @@ func (f *Finder) begin(canonical string, kind byte) []byte {
 	if f.failed == nil && strings.ContainsRune(canonical, 0) {
 		f.failed = fmt.Errorf("the input %q has a zero byte in its name; rename it", canonical)
 	}
-	return binary.BigEndian.AppendUint32(append(appendText(f.record[:0], pathKey(canonical)), kind), uint32(f.input))
+	return binary.BigEndian.AppendUint32(append(f.keys.appendKey(f.record[:0], canonical), 0, kind), uint32(f.input))
 }
 
 func (f *Finder) keep(record []byte) {
@@ -166,7 +172,7 @@ func (f *Finder) All(ctx context.Context) iter.Seq2[Found, error] {
 			case brokenLinkRecord:
 				broken.add(skippedName{input, string(rest)})
 			case fileRecord:
-				found := Found{decodeSource(rest[1:]), input, rest[0] == byName}
+				found := Found{decodeSource(rest[1:]), input, rest[0] == byName, string(key)}
 				if (f.picksOut == nil || !f.picksOut(found.Source)) && !yield(found, nil) {
 					return
 				}

@@ -110,14 +110,27 @@ func hiddenValue(name string, hidden func(key string) bool) int {
 	return -1
 }
 
-// pathKey stands for a path wherever paths are compared with a table's record. It has a digest in place of the names
-// up to the last key=value, so it holds no value that must be hidden, and stays the same whichever keys are.
-func pathKey(path string) string {
+// pathKeys makes the keys that stand for paths wherever those are compared with a table's record. A key has a digest in place
+// of the names up to the last key=value, so it holds no value that must be hidden, and stays the same whichever keys are.
+type pathKeys struct {
+	// folder and digest are kept from the last path, since a folder's files come together.
+	folder string
+	digest []byte
+}
+
+func (k *pathKeys) appendKey(dst []byte, path string) []byte {
 	end := strings.LastIndexByte(path, '=')
 	if end < 0 {
-		return path
+		return append(dst, path...)
 	}
-	end += strings.IndexByte(path[end:]+"/", '/')
-	digest := sha256.Sum256([]byte(path[:end]))
-	return "=" + base64.RawURLEncoding.EncodeToString(digest[:16]) + path[end:]
+	if name := strings.IndexByte(path[end:], '/'); name >= 0 {
+		end += name
+	} else {
+		end = len(path)
+	}
+	if path[:end] != k.folder {
+		sum := sha256.Sum256([]byte(path[:end]))
+		k.folder, k.digest = path[:end], base64.RawURLEncoding.AppendEncode(append(k.digest[:0], '='), sum[:16])
+	}
+	return append(append(dst, k.digest...), path[end:]...)
 }

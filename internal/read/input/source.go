@@ -95,7 +95,7 @@ func (s Source) Canonical() string {
 }
 
 // Key identifies the source in a table's record of its inputs.
-func (s Source) Key() string { return pathKey(s.Canonical()) }
+func (s Source) Key() string { return string(new(pathKeys).appendKey(nil, s.Canonical())) }
 
 // Stamp changes, or else Size does, whenever the bytes do.
 func (s Source) Stamp() string {
