@@ -60,14 +60,35 @@ func (d *declared) remedyForMark(path string) string {
 // adviseOnMark says how the key can fill either the mark or the other field.
 func (d *declared) adviseOnMark(path string, other schema.Field) string {
 	mark := declare.Lookup(d.schema.Root.Fields, path)
-	keys := make([]string, len(mark.Keys))
-	for i, key := range mark.Keys {
-		keys[i] = strconv.Quote(key)
-	}
-	list := strings.Join(keys, ", ")
+	list := quoteKeys(mark.Keys)
 	return fmt.Sprintf("--delete-when goes by the column %s, which %s fills; if both mark deletes, run %s --column %s; if not, add --column %s", path, list, d.alter,
 		declare.ShellWord(fmt.Sprintf("%s %s KEYS (%s, %q)", path, mark.Type, list, mark.Name)),
 		declare.ShellWord(fmt.Sprintf("%s %s%s", strings.TrimSuffix(path, mark.Name)+other.Name, other.Type, declare.KeysClause(mark.Name))))
+}
+
+// checkMarkKeys refuses an overwrite that would give each JSON key of the mark its own column, of which only one would delete.
+func (d *declared) checkMarkKeys(table []schema.Field, mark string) error {
+	names := strings.Split(mark, ".")
+	for depth := range names {
+		path := strings.Join(names[:depth+1], ".")
+		f := declare.Lookup(table, path)
+		if f == nil || declare.Lookup(d.schema.Root.Fields, path) != nil {
+			continue
+		}
+		if slices.ContainsFunc(f.Keys, func(key string) bool { return schema.ColumnName(key) != schema.ColumnName(f.Keys[0]) }) {
+			return fault.Config("the table's --delete-when goes by the column %s, which several JSON keys fill, and an overwrite makes the columns anew; "+
+				"so that each key still marks deletes, add --column %s", path, declare.ShellWord(fmt.Sprintf("%s %s KEYS (%s)", path, f.Type, quoteKeys(f.Keys))))
+		}
+	}
+	return nil
+}
+
+func quoteKeys(keys []string) string {
+	quoted := make([]string, len(keys))
+	for i, key := range keys {
+		quoted[i] = strconv.Quote(key)
+	}
+	return strings.Join(quoted, ", ")
 }
 
 // siblingsOf returns the fields of the struct that a path ends in, and the path's last name.

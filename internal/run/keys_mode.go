@@ -96,6 +96,9 @@ func (d *declared) mergeAfresh(table *target.Definition) error {
 	}
 	own.Key, own.SequenceBy, own.History = pathsOf(d.identity[:len(was.Key)]), pathsOf(d.identity[len(was.Key):]), was.History
 	if path, value, found := strings.Cut(was.DeleteWhen, "="); found {
+		if err := d.checkMarkKeys(table.Fields, columnPath(table.Fields, path)); err != nil {
+			return err
+		}
 		own.DeleteWhen = anew("--delete-when", path).path + "=" + value
 	}
 	d.warnings = append(d.warnings, fmt.Sprintf("the overwrite starts the %s afresh: the table loses %s, and keeps %s", kind, lost, changeFlags(*own)))

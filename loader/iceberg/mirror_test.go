@@ -167,6 +167,17 @@ func TestADeleteUnderARenamedColumnsNameIsNeverDropped(t *testing.T) {
 	}
 }
 
+func TestAnOverwriteKeepsEveryKeyThatMarksDeletes(t *testing.T) {
+	_, config := mirrorOf(t, loader.Upsert, `kind string KEYS ("op", "kind")`, `{"id":1,"v":1,"op":"c"}`)
+	records := []string{`{"id":1,"v":2,"op":"d"}`, `{"id":2,"v":2,"kind":"d"}`, `{"id":3,"v":2}`}
+	config.IfExists = loader.Overwrite
+	_, err := try(t, config, records...)
+	refuses(t, err, loader.ErrConfig, "several JSON keys")
+	config.Columns = advisedColumns(err)
+	load(t, config, loader.Overwrite, records...)
+	holds(t, config, "id", "[3]")
+}
+
 func TestAMarkThatIsNoColumnKeepsItsPath(t *testing.T) {
 	config := inFolder(t)
 	config.IfExists, config.Key, config.DeleteWhen = loader.Upsert, []string{"id"}, "meta.gone=true"
