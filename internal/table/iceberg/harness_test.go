@@ -394,8 +394,12 @@ func (w *world) files() map[string][]byte {
 		return files
 	}
 	_ = filepath.WalkDir(w.location, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files[filepath.ToSlash(path)] = must(os.ReadFile(path))(w.t)
+		if err != nil || entry.IsDir() {
+			return nil
+		}
+		// A stage that is still open may move a file meanwhile.
+		if data, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
+			files[filepath.ToSlash(path)] = must(data, err)(w.t)
 		}
 		return nil
 	})
