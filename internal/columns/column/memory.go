@@ -17,6 +17,20 @@ func memory(vectors []Vector) (used, held int64) {
 	return used, held
 }
 
+// MostElements returns the most elements that one array or map column has, over all the rows.
+func (b *Batch) MostElements() int { return mostElements(b.Columns) }
+
+func mostElements(vectors []Vector) (most int) {
+	for i := range vectors {
+		v := &vectors[i]
+		if v.Layout == List {
+			most = max(most, v.ChildSlots())
+		}
+		most = max(most, mostElements(v.Children))
+	}
+	return most
+}
+
 // FreeIdle lets go of the large buffers of columns that have no values. Without it, a batch
 // that is reused for records of one shape after another would keep room for all of them.
 func (b *Batch) FreeIdle() { freeIdle(b.Columns) }

@@ -73,13 +73,22 @@ func (o *Output) keep(p *pile, batch *column.Batch) *column.Batch {
 	if batch.Rows == 0 {
 		return batch
 	}
-	used, held := batch.Memory()
+	used, held := weigh(batch)
 	if used < o.smallBatch {
 		o.addToTail(p, batch)
 		return batch
 	}
 	p.batches, p.tail, p.held = append(p.batches, batch), nil, p.held+held
 	return o.batches.get(batch)
+}
+
+// weigh is Batch.Memory, or what encoding takes if that is more. An array's element
+// may take one bit of a batch, but the encoder needs its levels and its position.
+func weigh(batch *column.Batch) (used, held int64) {
+	const elementBytes = 6
+	used, held = batch.Memory()
+	encoding := elementBytes * int64(batch.MostElements())
+	return max(used, encoding), max(held, encoding)
 }
 
 // addToTail copies a small batch, since each batch costs memory and time for every column.
@@ -89,10 +98,10 @@ func (o *Output) addToTail(p *pile, batch *column.Batch) {
 		p.tail = o.batches.get(batch)
 		p.batches = append(p.batches, p.tail)
 	} else {
-		_, before = p.tail.Memory()
+		_, before = weigh(p.tail)
 	}
 	o.taker.TakeRange(p.tail, batch, 0, batch.Rows)
-	used, held := p.tail.Memory()
+	used, held := weigh(p.tail)
 	p.held += held - before
 	if used > o.Budget.Group/16 {
 		p.tail = nil

@@ -106,9 +106,20 @@ func (o *Output) Grow(encoder datafile.Encoder, fields, stored []schema.Field) e
 	o.findStored()
 	o.batches.drain()
 	o.spillsInUse = 0
+	// Every batch in hand, and every worker's piece for each lane, gets a vector for each new field.
+	if 2*o.laneCount() < int64(len(o.live)) {
+		return datafile.ErrCannotGrow
+	}
+	room := o.stepMemory / 4
 	for _, l := range o.live {
 		for _, batch := range l.batches {
+			_, before := batch.Memory()
 			batch.Grow(o.Stored)
+			_, after := batch.Memory()
+			l.held, room = l.held+after-before, room-(after-before)
+			if room < 0 {
+				return datafile.ErrCannotGrow
+			}
 		}
 		if err := l.files.grow(); err != nil {
 			return err

@@ -2,7 +2,9 @@ package output
 
 import (
 	"context"
+	"errors"
 	"io"
+	"strconv"
 	"testing"
 
 	"github.com/athenaload/athenaload/internal/columns/column"
@@ -41,12 +43,21 @@ func newEncoder(t *testing.T, fields []schema.Field) datafile.Encoder {
 	return encoder
 }
 
-func newOutput(t *testing.T, columns int) *Output {
-	t.Helper()
+func numberFields(columns int) []schema.Field {
 	fields := make([]schema.Field, columns)
 	for i := range fields {
-		fields[i] = schema.Field{Name: string(rune('a' + i)), Type: schema.Type{Kind: schema.BigInt}}
+		fields[i] = schema.Field{Name: "c" + strconv.Itoa(i), Type: schema.Type{Kind: schema.BigInt}}
 	}
+	return fields
+}
+
+func newOutput(t *testing.T, columns int) *Output {
+	t.Helper()
+	return newOutputOf(t, numberFields(columns))
+}
+
+func newOutputOf(t *testing.T, fields []schema.Field) *Output {
+	t.Helper()
 	o := New(t.Context(), Options{
 		Stage: discardingStage{}, Encoder: newEncoder(t, fields), Fields: fields, Stored: fields, Partitions: route.New(route.Rules{}),
 		Budget: pipeline.Budget{Workers: 1, Group: testGroup, Groups: 1}, MaxFileSize: 1 << 30,
@@ -154,5 +165,44 @@ func TestAFewDozenPartitionsNeedNoSpill(t *testing.T) {
 	}
 	if totals, err := o.Finish(); err != nil || totals.Rows != batches*batchRows || totals.Files != partitions || o.spills[0].Size() > 0 {
 		t.Errorf("got %+v and %v, and %d bytes were spilled", totals, err, o.spills[0].Size())
+	}
+}
+
+func TestRowsInHandTakeNewFieldsOnlyWithinTheBudget(t *testing.T) {
+	for added, want := range map[int]error{1: nil, 500: datafile.ErrCannotGrow} {
+		o := newOutput(t, 1)
+		w := o.Worker()
+		for range 50 {
+			deliver(t, w, 0, 1000)
+		}
+		fields := numberFields(1 + added)
+		if err := o.Grow(newEncoder(t, fields), fields, fields); !errors.Is(err, want) {
+			t.Fatalf("%d new fields: got %v, want %v", added, err, want)
+		}
+		if l := o.live[0]; want == nil && l.held != held(l.batches...) {
+			t.Errorf("the lane counts %d bytes, and holds %d", l.held, held(l.batches...))
+		}
+	}
+}
+
+func TestElementsWithoutValuesCountTowardsARowGroup(t *testing.T) {
+	fields := []schema.Field{{Name: "a", Type: schema.ArrayOf(schema.Type{Kind: schema.BigInt})}}
+	o := newOutputOf(t, fields)
+	w := o.Worker()
+	for range 100 {
+		batch := w.Batch()
+		batch.Truncate(0)
+		batch.Rows, batch.Columns[0].Ends = 1, append(batch.Columns[0].Ends, 10_000)
+		batch.Columns[0].Mark(0)
+		if err := errors.Join(w.Prepare(nil), w.Deliver()); err != nil {
+			t.Fatal(err)
+		}
+		elements := 0
+		for _, waiting := range o.live[0].batches {
+			elements += waiting.MostElements()
+		}
+		if elements > testGroup/4 {
+			t.Fatalf("%d elements wait for a row group of %d bytes", elements, testGroup)
+		}
 	}
 }
