@@ -56,8 +56,9 @@ func (b *bench) entrants(s scenario) []entrant {
 	}
 	entrants := []entrant{b.ours(s)}
 	for _, p := range b.peers {
-		// DuckDB 2.0 opens its input twice, and on a pipe waits for good for a second writer.
-		if (p.writesORC || !s.orc) && (p != duckDB2 || !s.piped) {
+		// On a pipe, DuckDB 2.0 waits for good for a second writer, and ClickHouse finds the file empty.
+		readsPipes := p != duckDB2 && p != clickHouse
+		if (p.writesORC || !s.orc) && (readsPipes || !s.piped) {
 			entrants = append(entrants, entrant{p.title, s, func(ctx context.Context, in, dir string) (cost, error) {
 				return b.runPeer(ctx, p, job{Input: in, Format: s.format(), PartitionBy: s.partitionBy, SortBy: s.sortBy, InferAll: s.input.latePaths}, dir)
 			}})
