@@ -79,9 +79,6 @@ def output_tables(folder, key=""):
     dataset = pyarrow.dataset.dataset(files, format=kind)
     if key and key not in dataset.schema.names:
         dataset = pyarrow.dataset.dataset(files, format=kind, partitioning="hive", partition_base_dir=folder)
-    # A dataset takes its columns from the first file, which may lack a late field.
-    schema = pa.unify_schemas([dataset.schema, *(file.physical_schema for file in dataset.get_fragments())])
-    dataset = dataset.replace_schema(schema)
     batches, rows = [], 0
     for batch in dataset.to_batches(batch_size=20_000):
         batches.append(batch)
