@@ -47,12 +47,11 @@ type Pipeline struct {
 
 // Rewind makes the next pass start with the first record. If only the head has been read, that is not read again.
 func (p *Pipeline) Rewind() error {
-	pastHead := p.pastHead
-	p.putBack, p.head, p.headBytes, p.pastHead = append(p.head, p.putBack...), nil, 0, false
-	if !pastHead {
+	if !p.pastHead {
+		p.putBack, p.head, p.headBytes = append(p.head, p.putBack...), nil, 0
 		return nil
 	}
-	p.putBack = nil
+	p.putBack, p.headBytes, p.pastHead = nil, 0, false
 	return p.Reader.Rewind()
 }
 

@@ -494,11 +494,11 @@ func TestSmallFilesAreCountedOnlyWhereThereMayBeMany(t *testing.T) {
 	w := remote(t, target.RegisterGlue)
 	w.load(job{mode: target.Append, rows: rows("1 eu a")})
 	var many []foreign
-	for i := range fewFiles {
+	for i := range target.ManySmallFiles {
 		many = append(many, foreign{content: iceberg.EntryContentData, key: fmt.Sprintf("data/%d.avro", i), region: "eu"})
 	}
 	w.addAsAnEngine(many...)
-	if got := w.load(job{mode: target.Append, rows: rows("2 eu b")}).SmallFiles; got != fewFiles+2 {
+	if got := w.load(job{mode: target.Append, rows: rows("2 eu b")}).SmallFiles; got != target.ManySmallFiles+2 {
 		t.Errorf("counted %d", got)
 	}
 	w.fake.SetHook(func(call fakeaws.Call) fakeaws.Fault {

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// fewFiles is how many small files a partition may have before they are worth counting.
-	fewFiles = target.ManySmallFiles
 	// A count reads at most this much of the manifests, and looks at this many of the load's partitions.
 	countedBytes      = 2 << 20
 	countedManifests  = 48
@@ -25,7 +23,7 @@ const (
 )
 
 // smallFiles counts, for Outcome.SmallFiles, the files in a snapshot that has landed. It reads
-// nothing unless the manifest list leaves room for over fewFiles in one of the partitions.
+// nothing unless the manifest list leaves room for over target.ManySmallFiles in one of the partitions.
 func (w *snapshotWriter) smallFiles(ctx context.Context, partitions []tuple) int {
 	spec, _ := w.table.Spec(w.table.SpecID)
 	counts, worthReading := map[partitionID]int{}, map[string]iceberg.ManifestFile{}
@@ -41,7 +39,7 @@ func (w *snapshotWriter) smallFiles(ctx context.Context, partitions []tuple) int
 			files += int(m.AddedDataFiles() + m.ExistingDataFiles())
 		}
 		for _, m := range manifests {
-			if files > fewFiles {
+			if files > target.ManySmallFiles {
 				worthReading[m.FilePath()] = m
 			}
 		}
